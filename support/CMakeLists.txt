@@ -1,0 +1,1 @@
+lockstep_library(support LINK fmt::fmt)

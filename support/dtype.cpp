@@ -1,0 +1,138 @@
+#include "support/dtype.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::array<std::string_view, 5> kNames = {"f32", "f64", "f16", "bf16", "i32"};
+
+// f16's subnormals line up with f32's after this scaling, so one shift converts both them and the normal numbers.
+constexpr float kF16ToF32Scale = 0x1p112F;
+
+uint16_t f16_bits(double value) {
+  const auto rounded = static_cast<float>(kF16.round(value));
+  const uint32_t sign = std::signbit(rounded) ? 0x8000 : 0;
+  if (!std::isfinite(rounded)) return sign | (std::isnan(rounded) ? 0x7e00 : 0x7c00);
+  return sign | (std::bit_cast<uint32_t>(std::abs(rounded) / kF16ToF32Scale) >> 13);
+}
+
+double f16_value(uint16_t bits) {
+  const uint32_t magnitude = bits & 0x7fffU;
+  const float value = magnitude >= 0x7c00 ? std::bit_cast<float>(0x7f800000U | magnitude << 13)
+                                          : std::bit_cast<float>(magnitude << 13) * kF16ToF32Scale;
+  return (bits & 0x8000U) != 0 ? -value : value;
+}
+
+uint16_t bf16_bits(double value) { return std::bit_cast<uint32_t>(static_cast<float>(kBf16.round(value))) >> 16; }
+double bf16_value(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+template <class Convert>
+void store_each(std::span<const double> values, std::span<std::byte> bytes, Convert convert) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto stored = convert(values[i]);
+    std::memcpy(&bytes[i * sizeof stored], &stored, sizeof stored);
+  }
+}
+
+template <class Stored, class Convert>
+void load_each(std::span<const std::byte> bytes, std::span<double> values, Convert convert) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    Stored stored;
+    std::memcpy(&stored, &bytes[i * sizeof stored], sizeof stored);
+    values[i] = convert(stored);
+  }
+}
+
+void require_same_count(DType dtype, size_t values, size_t bytes) {
+  if (values * dtype_bytes(dtype) != bytes) throw defect("a tensor's bytes do not match its shape");
+}
+
+double power_of_two(int exponent) {
+  return exponent >= -1022 ? std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52)
+                           : std::ldexp(1.0, exponent);
+}
+
+}  // namespace
+
+std::string_view dtype_name(DType dtype) { return kNames[static_cast<size_t>(dtype)]; }
+
+std::optional<DType> dtype_named(std::string_view name) {
+  const auto* found = std::find(kNames.begin(), kNames.end(), name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<DType>(found - kNames.begin());
+}
+
+size_t dtype_bytes(DType dtype) {
+  if (dtype == DType::f64) return 8;
+  return dtype == DType::f16 || dtype == DType::bf16 ? 2 : 4;
+}
+
+double FloatFormat::roundoff() const { return power_of_two(-digits); }
+double FloatFormat::largest() const { return (2 - 2 * roundoff()) * power_of_two(max_exponent); }
+
+double FloatFormat::spacing_at(double value) const {
+  const int exponent = static_cast<int>(std::bit_cast<uint64_t>(value) >> 52 & 0x7ff) - 1023;
+  return power_of_two(std::clamp(exponent, min_exponent, max_exponent) - digits + 1);
+}
+
+double FloatFormat::round(double value) const {
+  if (!std::isfinite(value)) return value;
+  const double spacing = spacing_at(value);
+  const double rounded = std::nearbyint(value / spacing) * spacing;
+  return std::abs(rounded) > largest() ? std::copysign(std::numeric_limits<double>::infinity(), value) : rounded;
+}
+
+FloatFormat float_format(DType dtype) {
+  if (dtype == DType::i32) throw defect("i32 is no floating-point format");
+  return std::array{kF32, kF64, kF16, kBf16}[static_cast<size_t>(dtype)];
+}
+
+double round_to(DType dtype, double value) {
+  if (dtype == DType::f64) return value;
+  if (dtype == DType::f32) return static_cast<float>(value);
+  return dtype == DType::i32 ? std::nearbyint(value) : float_format(dtype).round(value);
+}
+
+void encode(DType dtype, std::span<const double> values, std::span<std::byte> bytes) {
+  require_same_count(dtype, values.size(), bytes.size());
+  switch (dtype) {
+    case DType::f32:
+      return store_each(values, bytes, [](double value) { return static_cast<float>(value); });
+    case DType::f64:
+      return store_each(values, bytes, [](double value) { return value; });
+    case DType::f16:
+      return store_each(values, bytes, f16_bits);
+    case DType::bf16:
+      return store_each(values, bytes, bf16_bits);
+    case DType::i32:
+      return store_each(values, bytes, [](double value) { return static_cast<int32_t>(value); });
+  }
+}
+
+void decode(DType dtype, std::span<const std::byte> bytes, std::span<double> values) {
+  require_same_count(dtype, values.size(), bytes.size());
+  const auto widen = [](auto value) { return static_cast<double>(value); };
+  switch (dtype) {
+    case DType::f32:
+      return load_each<float>(bytes, values, widen);
+    case DType::f64:
+      return load_each<double>(bytes, values, widen);
+    case DType::f16:
+      return load_each<uint16_t>(bytes, values, f16_value);
+    case DType::bf16:
+      return load_each<uint16_t>(bytes, values, bf16_value);
+    case DType::i32:
+      return load_each<int32_t>(bytes, values, widen);
+  }
+}
+
+}  // namespace lockstep
