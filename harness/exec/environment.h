@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace lockstep {
+
+using Environment = std::map<std::string, std::string>;
+
+// The variables to set, over this process's own, to put a program and its children on the virtual GPU. `folder` is the
+// installed lib/lockstep/virtual. CUDA 12 and 13 are both served, by one set of devices, and a later
+// dlopen("libcudart.so.13") or dlopen("libcublas.so.12") finds the replacement. Throws if the libraries are missing.
+Environment virtual_gpu_environment(const std::filesystem::path& folder);
+
+}  // namespace lockstep
