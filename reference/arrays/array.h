@@ -1,0 +1,168 @@
+#pragma once
+
+// The vocabulary in which operators are written. A formula in these words gives exact values, every gradient, and an
+// error budget for each element. Write it in the least stable algebra that an honest kernel may use.
+//
+// Negative axes count from the end. Binary operations broadcast as NumPy's do.
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "support/tensor.h"
+
+namespace lockstep {
+
+struct Node;
+struct Sides;
+
+// An immutable array of reals; cheap to copy. A default one is absent, and tests false.
+class Array {
+ public:
+  Array() = default;
+  explicit Array(std::shared_ptr<Node> node) : node_(std::move(node)) {}
+
+  explicit operator bool() const { return node_ != nullptr; }
+  const Shape& shape() const;
+  int64_t size(int axis) const;
+  // The exact values, row-major. For indices and lengths: what is computed from these has no gradient and no budget.
+  std::span<const double> values() const;
+
+  const std::shared_ptr<Node>& node() const { return node_; }
+
+ private:
+  std::shared_ptr<Node> node_;
+};
+
+// Exact constants. `like` is any array of the same evaluation.
+Array constant(const Array& like, Shape shape, std::vector<double> values);
+Array full(const Array& like, Shape shape, double value);
+// A number as the implementation holds it: within a rounding, unless its format has it exactly. The operations that
+// take a double use this.
+Array scalar(const Array& like, double value);
+
+// Arithmetic. Each operation rounds once.
+Array operator+(const Array& a, const Array& b);
+Array operator-(const Array& a, const Array& b);
+Array operator*(const Array& a, const Array& b);
+Array operator/(const Array& a, const Array& b);
+Array operator-(const Array& a);
+inline Array operator+(const Array& a, double b) { return a + scalar(a, b); }
+inline Array operator-(const Array& a, double b) { return a - scalar(a, b); }
+inline Array operator*(const Array& a, double b) { return a * scalar(a, b); }
+inline Array operator/(const Array& a, double b) { return a / scalar(a, b); }
+inline Array operator+(double a, const Array& b) { return scalar(b, a) + b; }
+inline Array operator-(double a, const Array& b) { return scalar(b, a) - b; }
+inline Array operator*(double a, const Array& b) { return scalar(b, a) * b; }
+inline Array operator/(double a, const Array& b) { return scalar(b, a) / b; }
+
+Array exp(const Array& a);
+Array log(const Array& a);
+Array log1p(const Array& a);
+Array sqrt(const Array& a);
+Array rsqrt(const Array& a);
+Array sigmoid(const Array& a);
+Array tanh(const Array& a);
+
+// a: [..., K], b: [K, M] gives [..., M].
+Array matmul(const Array& a, const Array& b);
+
+// Reductions along an axis keep it, with size 1. The sum of everything has shape {}.
+Array sum(const Array& a);
+Array sum(const Array& a, int axis);
+Array mean(const Array& a, int axis);
+
+// Which of several equal values, or of several NaNs, is the maximum and so receives the gradient.
+struct MaxRule {
+  enum class Ties { first, last, shared } ties = Ties::first;
+  enum class Nans { first, last, skipped } nans = Nans::first;
+};
+struct Maximum {
+  Array value;
+  Array index;  // along the axis; exact
+};
+Maximum max(const Array& a, int axis, MaxRule rule = {});
+
+// Moving elements rounds nothing.
+Array reshape(const Array& a, Shape shape);
+Array broadcast_to(const Array& a, const Shape& shape);
+Array transpose(const Array& a, int first_axis = -2, int second_axis = -1);
+Array slice(const Array& a, int axis, int64_t begin, int64_t count);
+Array at(const Array& a, int64_t index);  // a[index], without the first axis
+Array concat(std::span<const Array> parts, int axis);
+Array stack(std::span<const Array> parts);  // along a new first axis
+// result.flat[i] = a.flat[sources[i]], or 0 where sources[i] is negative.
+Array gather(const Array& a, std::vector<int64_t> sources, Shape shape);
+// The reverse: adds a.flat[i] into result.flat[targets[i]], as one sum per element. Negative targets are dropped.
+Array scatter_add(const Array& a, std::vector<int64_t> targets, Shape shape);
+
+template <size_t kParts>
+std::array<Array, kParts> split(const Array& a, int axis = -1) {
+  const int64_t width = a.size(axis) / static_cast<int64_t>(kParts);
+  std::array<Array, kParts> parts;
+  for (int64_t begin = 0; Array & part : parts) {
+    part = slice(a, axis, begin, width);
+    begin += width;
+  }
+  return parts;
+}
+
+// The outcome of a comparison, which knows where rounding could turn it. There, `select` accepts either side.
+// Exactly on the boundary the comparison decides, so `>` and `>=` state the convention at a kink. NaN compares false.
+struct Condition {
+  std::shared_ptr<const Sides> sides;
+};
+Condition operator>(const Array& a, const Array& b);
+Condition operator>=(const Array& a, const Array& b);
+Condition operator!(const Condition& condition);
+inline Condition operator<(const Array& a, const Array& b) { return b > a; }
+inline Condition operator<=(const Array& a, const Array& b) { return b >= a; }
+inline Condition operator>(const Array& a, double b) { return a > scalar(a, b); }
+inline Condition operator>=(const Array& a, double b) { return a >= scalar(a, b); }
+inline Condition operator<(const Array& a, double b) { return a < scalar(a, b); }
+inline Condition operator<=(const Array& a, double b) { return a <= scalar(a, b); }
+// A test of the exact values that is never in doubt: for masks, lengths, NaN and infinity.
+Condition where(const Array& a, const std::function<bool(double)>& test);
+
+// Nothing of the side not chosen gets through, not even NaN. Its gradient is a zero, which later factors still
+// multiply.
+Array select(const Condition& condition, const Array& then, const Array& otherwise);
+inline Array select(const Condition& condition, const Array& then, double otherwise) {
+  return select(condition, then, scalar(then, otherwise));
+}
+inline Array select(const Condition& condition, double then, const Array& otherwise) {
+  return select(condition, scalar(otherwise, then), otherwise);
+}
+
+inline Array relu(const Array& a) { return select(a <= 0.0, 0.0, a); }
+
+// The same values with no gradient.
+Array detach(const Array& a);
+
+// Marks where a kernel may write `a` to memory and read it back; its gradient too. Products, the states of a scan and
+// outputs are stored without this, as is every value that a derivative reads from the forward pass.
+Array stored(const Array& a);
+
+// Goes on from what the device had for `predicted`, so that rounding does not pile up. The gradient passes unchanged.
+// With `observed` absent, this is `predicted`.
+Array force(const Array& predicted, const Array& observed);
+
+// `value`, with a backward pass of its own: `gradients` maps the upstream gradient to one for each of `inputs`.
+// Compute `value` from detached inputs, and pass what `gradients` reads of the forward pass through `stored`.
+Array with_gradients(const Array& value, std::vector<Array> inputs,
+                     std::function<std::vector<Array>(const Array& upstream)> gradients);
+
+struct Step {
+  std::vector<Array> state;
+  std::vector<Array> outputs;
+};
+
+// Runs `step` for t = 0 … steps − 1, or in reverse, and gives the last state and the outputs stacked by t.
+// Backward calls `step` again from stored states, so that no tape spans the sequence: it must be pure, and own what
+// it captures. Gradients of captured arrays are one sum over all steps.
+Step scan(int64_t steps, bool reverse, std::vector<Array> initial,
+          std::function<Step(int64_t t, const std::vector<Array>& state)> step);
+
+}  // namespace lockstep

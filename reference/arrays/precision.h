@@ -1,0 +1,26 @@
+#pragma once
+
+#include "support/dtype.h"
+
+namespace lockstep {
+
+// How finely an implementation says that it computes. Error budgets follow from this and from nothing else.
+struct Precision {
+  FloatFormat storage;            // tensors, the results of products, and whatever passes between steps or passes
+  FloatFormat arithmetic;         // pointwise operations
+  FloatFormat product_inputs;     // the operands of a matrix product
+  FloatFormat accumulator;        // the running total of a sum
+  FloatFormat scalars;            // constants, and options such as a rate
+  bool truncating_sums = false;   // products add up towards zero, as tensor cores do
+  bool approximate_tanh = false;  // tanh and sigmoid may come from the tanh.approx instruction
+
+  // What a backend promises when it declares nothing: half types compute and add in f32.
+  static Precision usual(DType dtype) {
+    const FloatFormat storage = float_format(dtype), wide = dtype == DType::f64 ? kF64 : kF32;
+    return {.storage = storage, .arithmetic = wide, .product_inputs = storage, .accumulator = wide, .scalars = wide};
+  }
+
+  bool operator==(const Precision&) const = default;
+};
+
+}  // namespace lockstep

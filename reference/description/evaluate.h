@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reference/arrays/precision.h"
+#include "reference/description/operator.h"
+
+namespace lockstep {
+
+// The exact outputs and, in training, gradients, running free. `inputs` holds drawn masks too.
+Tensors reference_values(const Operator& op, const Options& options, const Tensors& inputs);
+
+// The outputs alone, which takes a third of the time.
+Tensors reference_outputs(const Operator& op, const Options& options, const Tensors& inputs);
+
+struct Prediction {
+  std::vector<double> values;
+  // The typical size of an honest implementation's error. NaN where an overflow on the way makes any result possible.
+  std::vector<double> spread;
+};
+
+using Predictions = std::map<std::string, Prediction, std::less<>>;
+
+// What an honest implementation of that precision gives, following the device's own trajectory through `observed`.
+Predictions predict(const Operator& op, const Options& options, const Tensors& inputs, const Tensors& observed,
+                    const Precision& precision);
+
+}  // namespace lockstep
