@@ -1,0 +1,17 @@
+#pragma once
+
+#include "harness/verdict/verdict.h"
+#include "reports/record.h"
+
+namespace lockstep {
+
+enum class Detail {
+  failures,    // a passing case keeps only how much of its budget it used
+  everything,  // for `replay`: every tensor's agreement, and plots of the one nearest its budget
+};
+
+// Adds the verdict's findings, notes, headroom and plots to the record, and sets its status and reason from the
+// outcome. An error finding that the record already holds makes it a failure whatever the outcome.
+void record_verdict(const Verdict& verdict, const Tensors& actual, Detail detail, Record& record);
+
+}  // namespace lockstep

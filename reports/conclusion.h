@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reports/run.h"
+#include "support/error.h"
+
+namespace lockstep {
+
+struct Tally {
+  int64_t passed = 0, failed = 0, known = 0, undecided = 0, unsupported = 0, errors = 0;
+
+  void add(const Record& record);
+  std::string text() const;  // "412 passed, 3 failed, 1 undecided"
+};
+
+// What a run comes to. Every format and the exit code follow from this, so they cannot disagree.
+struct Conclusion {
+  ExitCode code = ExitCode::could_not_check;
+  Tally tally;
+  std::vector<std::string> reasons;  // for the code, where no failed case says it
+
+  std::string_view word() const;  // PASS, FAIL or NOT CHECKED
+};
+
+// An unfinished run or a gap gives 3. Otherwise a fault gives 1, and then an error or nothing passed gives 3.
+Conclusion conclude(const Run& run);
+
+// Why a case that did not fail counts as a fault all the same (--strict, or it passed in the baseline), or "".
+std::string counts_as_fault(const Record& record, const Manifest& manifest);
+
+// Failed cases with one cause. The first is the one to show: shrunk if any is, or else the smallest.
+struct FailureGroup {
+  std::vector<const Record*> records;
+  bool known = false;
+};
+
+// New failures before known ones, each in the order of the records.
+std::vector<FailureGroup> group_failures(const std::vector<Record>& records);
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reports/evidence.h"
+#include "reports/finding.h"
+
+namespace lockstep {
+
+// The smallest line that fails in the same way.
+struct Shrunk {
+  std::string line;
+  std::string replay;
+  std::vector<Finding> findings;   // of that line
+  std::vector<std::string> needs;  // whole sentences: "The case passes with zoneout=0."
+};
+
+// How the same case ended in the baseline.
+struct Before {
+  Status status = Status::pass;
+  std::optional<double> budget_used;
+};
+
+// How one case ended on one backend and device: one line of results.jsonl.
+struct Record {
+  std::string line;  // "case" in JSON
+  std::string op;
+  std::string backend;  // as given to --backend
+  std::string device;   // "virtual" or "cuda:0"
+  Status status = Status::error;
+  std::string digest;
+  std::string replay;
+  std::vector<Finding> findings;
+
+  int64_t index = 0;  // the case's place in the whole plan, whichever shard ran it
+  std::string dtype;
+  std::map<std::string, int64_t> sizes;
+  double seconds = 0;
+  std::optional<double> budget_used;  // the largest ratio of error to budget: the headroom is its inverse
+  std::optional<double> drift;
+  std::string reason;              // why it is undecided, unsupported or an error
+  std::vector<std::string> notes;  // whole sentences
+  std::vector<TensorEvidence> tensors;
+  std::optional<Shrunk> shrunk;
+  std::optional<Before> before;
+};
+
+std::string_view status_name(Status status);
+
+// One line, without its end. NaN and infinities become strings, and invalid UTF-8 becomes U+FFFD.
+std::string to_json_text(const Record& record);
+
+// Ignores keys that it does not know. Throws bad input.
+Record parse_record(std::string_view json);
+
+// The first error that is not a known failure, or else the first error. Null if there is none.
+const Finding* main_finding(const Record& record);
+
+// Whether the case failed, and `Finding::known` excuses every one of its errors.
+bool is_known_failure(const Record& record);
+
+// Equal for failed cases that are the same fault: backend, device, operator and the main finding's cause.
+std::string cause_of(const Record& record);
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reports/record.h"
+
+namespace lockstep {
+
+struct Plan {
+  std::string id;  // equal exactly when two runs would try the same cases; the same in every shard
+  std::string suite;
+  uint64_t seed = 0;
+  int64_t cases = 0;  // over all shards; 0 where only a time limit ends the run
+  bool operator==(const Plan&) const = default;
+};
+
+struct Shard {
+  int64_t index = 1, count = 1;
+  bool operator==(const Shard&) const = default;
+};
+
+// A backend on a device.
+struct Subject {
+  std::string backend, device;
+  std::string plugin_hash;
+  bool operator==(const Subject&) const = default;
+};
+
+struct Fact {
+  std::string name, value;  // "Device", "NVIDIA H100"
+  bool operator==(const Fact&) const = default;
+};
+
+// What a backend offers of an operator. List every operator, so that reports can show what was not run.
+struct Offer {
+  std::string op, backend;
+  std::vector<std::string> dtypes;
+  bool operator==(const Offer&) const = default;
+};
+
+// run.json.
+struct Manifest {
+  std::string command = "run";  // or replay, hunt, shrink, exec, report, diff
+  std::string command_line;
+  std::string version;  // Lockstep's; OutputFolder fills in this and the next
+  std::string started;
+  double seconds = 0;
+  bool finished = false;
+  bool strict = false;
+  Plan plan;
+  Shard shard;
+  std::vector<Subject> subjects;
+  std::vector<Fact> environment;
+  std::vector<Offer> coverage;
+  std::string baseline;  // the folder compared with
+
+  // Whole sentences about the run, as opposed to one case.
+  std::vector<std::string> faults;  // exit 1: required coverage is missing
+  std::vector<std::string> gaps;    // exit 3: a shard is lost
+  std::vector<std::string> notes;   // only shown: a known failure now passes
+};
+
+struct Run {
+  Manifest manifest;
+  std::vector<Record> records;
+};
+
+std::string to_json_text(const Manifest& manifest);
+Manifest parse_manifest(std::string_view json);
+
+// Reads a folder that a run wrote, finished or not; a torn last line is left out. Throws bad input.
+Run read_run(const std::filesystem::path& folder);
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+// An open file, which child processes do not inherit. A failed read is bad input, and a failed write could-not-check.
+class File {
+ public:
+  File() = default;
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  // Of a regular file only, so that a pipe or a device cannot make it wait.
+  static File for_reading(const std::filesystem::path& path);
+  static File for_appending(const std::filesystem::path& path);
+
+  uint64_t size() const;
+  // Fills `bytes`, or throws. Several threads may call it at once.
+  void read_at(uint64_t offset, std::span<std::byte> bytes) const;
+  // All of the text, or none of it.
+  void append(std::string_view text);
+  // Waits until the disk has everything.
+  void sync();
+  // False if another holds the lock, which lasts as long as this object.
+  bool try_lock();
+
+ private:
+  File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}
+
+  int descriptor_ = -1;
+  std::filesystem::path path_;
+};
+
+std::string read_file(const std::filesystem::path& path);
+
+// Whatever happens, the file holds either what it held or all of the text.
+void replace_file(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace lockstep
