@@ -1,0 +1,1 @@
+lockstep_library(vgpu-checks LINK lockstep-support)

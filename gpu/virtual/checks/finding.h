@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep::vgpu {
+
+enum class FindingKind : uint8_t {
+  out_of_bounds,
+  use_after_free,
+  invalid_free,
+  misaligned,
+  uninitialized_read,
+  data_race,
+  stream_race,
+  barrier_divergence,
+  deadlock,
+  invalid_launch,
+  device_assert,
+  wrong_device,
+  leak,
+};
+inline constexpr int kFindingKinds = static_cast<int>(FindingKind::leak) + 1;
+
+std::string_view kind_name(FindingKind kind);  // "out-of-bounds"
+std::optional<FindingKind> kind_named(std::string_view name);
+
+// The kinds that are looked for. Whatever is left out, the host stays safe.
+class Checks {
+ public:
+  static constexpr Checks all() { return Checks((1U << kFindingKinds) - 1); }
+  static constexpr Checks none() { return Checks(0); }
+  // "all", "none", or kinds joined by commas, where "-leak" takes one away. Throws bad_input.
+  static Checks parse(std::string_view list);
+
+  constexpr bool has(FindingKind kind) const { return (bits_ >> static_cast<int>(kind) & 1) != 0; }
+
+ private:
+  constexpr explicit Checks(uint32_t bits) : bits_(bits) {}
+  uint32_t bits_;
+};
+
+enum class Severity : uint8_t { error, warning };
+
+struct Location {
+  std::string file;  // "<ptx>" for code built without -lineinfo
+  int line = 0;
+  auto operator<=>(const Location&) const = default;
+};
+
+struct Finding {
+  FindingKind kind = FindingKind::out_of_bounds;
+  Severity severity = Severity::error;
+  std::string kernel;               // demangled; or the copy or library call; or empty
+  std::string message;              // a headline, then indented lines with threads, source lines and their text
+  std::vector<Location> locations;  // every line involved, the user's own first
+  uint64_t count = 1;               // how many were merged into this one
+};
+
+// Findings in order of first appearance, merged by kind, severity, kernel and locations; those without a location
+// also by message. Kinds that are not selected are dropped.
+class FindingLog {
+ public:
+  explicit FindingLog(Checks checks) : checks_(checks) {}
+
+  Checks checks() const { return checks_; }
+  void select(Checks checks) { checks_ = checks; }
+
+  void add(Finding finding);
+  std::span<const Finding> all() const { return findings_; }
+  std::vector<Finding> take();
+
+ private:
+  Checks checks_;
+  std::vector<Finding> findings_;
+  std::map<std::string, size_t> index_;
+};
+
+}  // namespace lockstep::vgpu

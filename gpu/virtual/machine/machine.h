@@ -1,0 +1,183 @@
+// The virtual GPU as its runtime sees it: memory, modules, and operations that run one at a time, each to its end.
+// Faults of the program become findings. What cannot be checked (damaged PTX, an instruction that is not implemented)
+// throws Error with ExitCode::could_not_check. Nothing here is thread-safe.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpu/virtual/checks/finding.h"
+#include "gpu/virtual/checks/stream_clock.h"
+
+namespace lockstep::vgpu {
+
+using Address = uint64_t;
+
+struct Dim3 {
+  uint32_t x = 1, y = 1, z = 1;
+  uint64_t count() const { return uint64_t{x} * y * z; }
+};
+
+// The card that is modelled.
+namespace limits {
+inline constexpr int kMultiprocessors = 8;
+inline constexpr uint32_t kThreadsPerBlock = 1024, kThreadsPerMultiprocessor = 2048, kBlocksPerMultiprocessor = 32;
+inline constexpr Dim3 kBlock{1024, 1024, 64}, kGrid{0x7fffffff, 65535, 65535};
+inline constexpr size_t kSharedPerBlock = 48 << 10, kSharedPerBlockOptIn = 163 << 10;
+inline constexpr size_t kSharedPerMultiprocessor = 164 << 10;
+inline constexpr size_t kMemory = size_t{32} << 30;
+}  // namespace limits
+
+// The host may dereference pinned, managed and registered memory, which therefore always counts as defined.
+enum class MemoryKind : uint8_t { device, pinned, managed, registered, variable, constant };
+
+struct AllocationInfo {
+  Address base = 0;
+  size_t size = 0;
+  MemoryKind kind = MemoryKind::device;
+  int device = 0;
+  std::string name;  // as findings give it
+};
+
+// `rows` runs of `width` bytes, `pitch` bytes apart.
+struct Range {
+  Address address = 0;
+  size_t width = 0;
+  size_t rows = 1;
+  size_t pitch = 0;
+};
+
+struct Parameter {
+  size_t offset = 0, size = 0;
+};
+
+class Module;
+
+struct Kernel {
+  std::string name;  // mangled
+  std::vector<Parameter> parameters;
+  size_t parameter_bytes = 0;
+  size_t static_shared_bytes = 0, local_bytes = 0;
+  uint32_t max_threads = limits::kThreadsPerBlock;  // from __launch_bounds__
+  int target = 0;                                   // 80 for sm_80
+  size_t max_dynamic_shared_bytes = 0;              // the runtime may raise it: cudaFuncSetAttribute
+  Module* module = nullptr;
+};
+
+struct LaunchShape {
+  Dim3 grid, block;
+  size_t dynamic_shared_bytes = 0;
+  bool cooperative = false;
+};
+
+// How many blocks one multiprocessor holds at once.
+int blocks_per_multiprocessor(const Kernel& kernel, uint32_t threads, size_t dynamic_shared_bytes);
+
+enum class LaunchRefusal : uint8_t { none, bad_shape, too_much_shared, past_launch_bounds, too_large_to_cooperate };
+
+// What a card might have said. After a bad access a launch goes on without it; the last three end it.
+enum class LaunchOutcome : uint8_t { completed, misaligned, illegal_address, assertion, trap, deadlock };
+
+// Where an operation runs. `clock` holds all that it is ordered after, and is advanced past it.
+struct Queue {
+  int device;
+  StreamId stream;
+  StreamClock& clock;
+};
+
+struct Settings {
+  uint64_t seed = 1;
+  Checks checks = Checks::all();
+  bool portable = false;                        // do without AVX2 even where there is some; the bits are the same
+  std::function<void(std::string_view)> print;  // device printf; standard output when empty
+};
+
+struct MachineState;
+
+// A copy, a memset or a library call, from Machine::begin until it goes out of scope. Each access is checked for
+// bounds, lifetime, device and stream races; a refused one makes a finding and gives null or false.
+// `role` names the operand in findings: "A", "the source".
+class Operation {
+ public:
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  ~Operation();
+
+  // An operand to compute with: undefined bytes in it are a finding. Its rows keep their pitch.
+  const std::byte* read(const Range& range, std::string_view role, size_t alignment = 1);
+  // A result, which becomes defined. For an update, read first.
+  std::byte* write(const Range& range, std::string_view role, size_t alignment = 1);
+  // Carries definedness silently, and may cross devices. Either side may be ordinary host memory. Shapes must agree.
+  bool copy(const Range& to, const Range& from);
+
+ private:
+  friend class Machine;
+  explicit Operation(MachineState& state) : state_(state) {}
+  MachineState& state_;
+};
+
+class Machine {
+ public:
+  explicit Machine(Settings settings = {});
+  ~Machine();
+
+  FindingLog& findings();
+
+  // Starts a new case: from here on, schedules, addresses and default names depend only on `seed` and on the
+  // allocations that are still live. All earlier work counts as finished.
+  void reseed(uint64_t seed);
+  // Frees a device's allocations, and gives its modules' variables their first values again.
+  void reset_device(int device);
+  void set_peer_access(int device, int peer, bool allowed);
+
+  // Gives 0 when there is no room. Device memory starts undefined.
+  Address allocate(size_t size, MemoryKind kind = MemoryKind::device, int device = 0);
+  // False if the range overlaps memory that the machine already knows.
+  bool register_host(void* memory, size_t size, int device = 0);
+  // Also unregisters. False, with an invalid-free finding, unless `base` starts a live allocation.
+  bool free(Address base);
+  // A stream-ordered free: earlier accesses that are not ordered before it are stream races.
+  bool free(Address base, const Queue& queue);
+  void set_name(Address inside, std::string name);
+
+  // The live allocation that holds the address.
+  std::optional<AllocationInfo> allocation_at(Address address) const;
+  // Whether the address came from the machine, even if it is now out of bounds or freed.
+  bool owns(Address address) const;
+  std::vector<AllocationInfo> live_allocations() const;  // without modules' variables
+  size_t allocated_bytes(int device) const;
+  size_t shadow_bytes() const;
+
+  // For poison and guard bands. These throw bad_input unless the range lies in one live allocation.
+  void mark_undefined(Address address, size_t size);
+  void mark_accessible(Address address, size_t size, bool accessible);
+  std::optional<size_t> first_undefined(Address address, size_t size) const;  // as an offset from `address`
+  std::span<std::byte> unchecked(Address address, size_t size);               // no check sees what is done to these
+
+  // Loads one PTX text, or links several (-rdc), for one device. Function bodies are read when first needed.
+  Module& load(std::vector<std::string> ptx, int device = 0);
+  void unload(Module& module);
+  Kernel* kernel(Module& module, std::string_view name);  // null if there is none; lives as long as the module
+  // A __device__, __constant__ or __managed__ variable. The host may dereference a managed one.
+  std::optional<AllocationInfo> variable(Module& module, std::string_view name);
+
+  // For when a launch is queued. A refusal makes an invalid-launch finding.
+  LaunchRefusal validate(const Kernel& kernel, const LaunchShape& shape);
+  // Runs a validated launch. `arguments` are laid out as Kernel::parameters says.
+  LaunchOutcome launch(const Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> arguments,
+                       const Queue& queue);
+  // `name` is what findings call it: "cublasSgemm".
+  Operation begin(std::string_view name, const Queue& queue);
+
+ private:
+  std::unique_ptr<MachineState> state_;
+};
+
+}  // namespace lockstep::vgpu
