@@ -1,1 +1,2 @@
 lockstep_library(support LINK fmt::fmt)
+set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,1 @@
+lockstep_library(cases LINK lockstep-reference lockstep-support)

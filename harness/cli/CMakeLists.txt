@@ -1,0 +1,13 @@
+find_package(CLI11 2.1 REQUIRED)
+
+# What a command is written against.
+lockstep_library(command LINK lockstep-support)
+target_link_libraries(lockstep-command PRIVATE CLI11::CLI11)
+# Parsing a command line takes microseconds, and optimising CLI11 a quarter of a minute.
+set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(lockstep main.cpp)
+target_link_libraries(lockstep PRIVATE
+  lockstep-command
+)
+lockstep_ship(lockstep bin)

@@ -1,0 +1,78 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <system_error>
+
+#include "harness/cli/command.h"
+#include "support/installation.h"
+#include "support/terminal.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<Command> all_commands() {
+  return {
+      // One to a line, in the order of the help.
+  };
+}
+
+const Command& command_named(const std::vector<Command>& commands, const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    if (!command.summary.empty()) names.push_back(command.name);
+  }
+  if (name.starts_with('-')) names.insert(names.end(), {"--help", "--version"});
+  throw bad_input(fmt::format("there is no command '{}'. {}", name, spelling_advice(name, names)));
+}
+
+ExitCode dispatch(const std::vector<std::string>& words) {
+  const std::vector<Command> commands = all_commands();
+  if (words.empty()) throw bad_input("a command is needed.\n\n" + std::string(trim(program_help(commands))));
+  if (words[0] == "--version") {
+    print_line(fmt::format("lockstep {}", lockstep_version()));
+    return ExitCode::passed;
+  }
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
+    print_text(words.size() > 1 ? command_help(command_named(commands, words[1])) : program_help(commands));
+    return ExitCode::passed;
+  }
+  const Command& command = command_named(commands, words[0]);
+  const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
+  if (!arguments.has("help")) return command.run(arguments);
+  print_text(command_help(command));
+  return ExitCode::passed;
+}
+
+ExitCode report(const Error& error) {
+  print_error_line(fmt::format("lockstep: {}", error.what()));
+  return error.code();
+}
+
+ExitCode run_program(const std::vector<std::string>& words) {
+  try {
+    const ExitCode code = dispatch(words);
+    if (code == ExitCode::passed && output_was_lost()) throw could_not_check("could not write to standard output.");
+    return code;
+  } catch (const Error& error) {
+    return report(error);
+  } catch (const std::bad_alloc&) {
+    return report(could_not_check("out of memory. Try a smaller case, or fewer --jobs."));
+  } catch (const std::system_error& error) {
+    return report(could_not_check(error.what()));
+  } catch (const std::exception& error) {
+    return report(defect(error.what()));
+  }
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  // A closed pipe must not end a run. Unlike SIG_IGN, a handler is not handed down to the programs that we start.
+  struct sigaction carry_on {};
+  carry_on.sa_handler = [](int) {};
+  sigaction(SIGPIPE, &carry_on, nullptr);
+  return static_cast<int>(lockstep::run_program({argv + 1, argv + argc}));
+}

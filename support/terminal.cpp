@@ -1,0 +1,50 @@
+#include "support/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace lockstep {
+namespace {
+
+std::atomic<bool>& lost() {
+  static std::atomic<bool> flag = false;
+  return flag;
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+void print_text(std::string_view text) {
+  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE) lost() = true;
+}
+
+void print_line(std::string_view line) { print_text(std::string(line) + '\n'); }
+
+void print_error_line(std::string_view line) {
+  const std::string text = std::string(line) + '\n';
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+bool output_was_lost() { return lost(); }
+
+bool output_is_terminal() { return isatty(STDOUT_FILENO) == 1 && variable("TERM") != "dumb"; }
+
+bool output_takes_colour() { return output_is_terminal() && variable("NO_COLOR").empty(); }
+
+int terminal_columns() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace lockstep
