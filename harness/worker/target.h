@@ -1,0 +1,48 @@
+#pragma once
+
+// What --backend, --device and --checks mean. No plugin is ever loaded into the calling process.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/backend/support.h"
+#include "harness/exec/environment.h"
+
+namespace lockstep {
+
+struct Backend {
+  std::string name;  // as given: "cuda", "planted/NAME" or a path
+  std::filesystem::path file;
+  std::string hash;  // of the file
+  std::vector<Declaration> declarations;
+
+  bool on_host() const { return declarations.front().on_host; }
+};
+
+// NAME is lib/lockstep/backends/libNAME.so, and planted/NAME is lib/lockstep/planted/libNAME.so. Needs no device.
+// Throws bad input for an unknown name, a file that is no plugin, another header version or a wrong declaration.
+Backend open_backend(const std::string& name);
+
+// The names of those in lib/lockstep/backends.
+std::vector<std::string> built_in_backends();
+
+// A backend on a device.
+struct Target {
+  Backend backend;
+  std::string device;       // "virtual", "cuda:N" or "host", each valid for --device
+  std::string description;  // "the virtual GPU", or the card's name
+  std::string checks;
+  int device_count = 1;
+  Environment environment;  // of its workers
+
+  bool is_virtual() const { return device == "virtual"; }
+  // Cheap. A case without support may still be submitted, and gives an `unsupported` record.
+  Support support(const Case& wanted) const { return find_support(backend.declarations, wanted, device_count); }
+};
+
+// Throws as open_backend does, bad input for a wrong device or check name, and could-not-check if there is no such
+// device or the virtual GPU cannot run the plugin.
+Target open_target(const std::string& backend, const std::string& device = "auto", const std::string& checks = "all");
+
+}  // namespace lockstep

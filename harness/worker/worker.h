@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/worker/job.h"
+#include "harness/worker/target.h"
+#include "reports/record.h"
+
+namespace lockstep {
+
+class Process;
+
+// A process that takes cases from their line to their record, one at a time. It starts when it is needed, and is
+// replaced after a crash, a hang or a poisoned context, which fail that one case. It has a process group of its own,
+// so Ctrl-C does not reach it; it dies with this object, and with the thread that started it.
+class Worker {
+ public:
+  // While a worker is busy, call `collect` at least this often: that is where time and memory are watched.
+  static constexpr std::chrono::milliseconds kLongestWait{100};
+
+  explicit Worker(const Target& target);
+  Worker(Worker&&) noexcept;
+  ~Worker();
+
+  void submit(const Job& job);
+  bool busy() const { return job_.has_value(); }
+  // Of a busy worker: poll it for POLLIN.
+  int descriptor() const;
+  // Never waits. The record lacks only `replay` and `index`. Throws bad input if the job's `inputs` do not fit the
+  // case, and could-not-check if its dump cannot be written.
+  std::optional<Record> collect();
+
+  // Submits and waits.
+  Record run(const Job& job);
+
+  // Ends the process and drops its job. The next case runs in a fresh one, which is how a failure is confirmed.
+  void restart();
+  // The lines that the same process ran before the one last submitted.
+  const std::vector<std::string>& earlier_lines() const { return earlier_lines_; }
+
+ private:
+  std::optional<Record> watch();
+  Record lost(const std::string& kind, const std::string& what);
+
+  const Target& target_;
+  std::unique_ptr<Process> process_;
+  std::optional<Job> job_;
+  std::chrono::steady_clock::time_point submitted_;
+  std::string last_line_;
+  std::vector<std::string> earlier_lines_;
+};
+
+}  // namespace lockstep
