@@ -1,0 +1,133 @@
+// A stack's forward formula.
+
+#include "reference/cells/formulas.h"
+#include "reference/cells/sequence.h"
+#include "reference/cells/stack.h"
+#include "reference/description/pass.h"
+
+namespace lockstep {
+namespace {
+
+Array at_or_absent(const Array& sequence, int64_t t) { return sequence ? at(sequence, t) : Array(); }
+
+// How one state, h or c, passes from step to step.
+struct Carry {
+  Array Proposal::*member;
+  Array zoneout_mask;  // [T, N, ·], in training
+  double zoneout = 0;
+  Array observed;  // [T, N, ·], where the device shows this state
+
+  // Arithmetic and not a selection, because kernels write it so and it is the less exact.
+  Array zone(int64_t t, const Array& before, const Array& proposed) const {
+    if (zoneout == 0) return proposed;
+    const Array share = zoneout_mask ? at(zoneout_mask, t) : 1.0 - scalar(before, zoneout);
+    return blend(share, proposed, before);
+  }
+
+  // Whether what the device shows at step t tells, wherever it matters, what the cell proposed.
+  bool shows_proposal() const { return observed && (zoneout == 0 || zoneout_mask); }
+};
+
+// One step of a sweep. Its state is in the order of `carries`; its outputs are h and, with `history`, c.
+struct TimeStep {
+  CellStep cell;
+  std::vector<Carry> carries;
+  Array x;
+  Padding padding;
+  Dropout drop_x, drop_h, drop_candidate;
+  bool history = false;
+
+  StepInput input_at(int64_t t, const std::vector<Array>& state) const {
+    const Array bare_x = padding.at_step(t, at(x, t), 0.0);
+    StepInput input{.x = drop_x(bare_x),
+                    .bare_x = bare_x,
+                    .drop_h = drop_h,
+                    .drop_candidate = {at_or_absent(drop_candidate.mask, t), drop_candidate.rate}};
+    for (size_t i = 0; i < carries.size(); ++i) {
+      const bool is_h = carries[i].member == &Proposal::h;
+      (is_h ? input.h : input.c) = state[i];
+      if (is_h && carries[i].shows_proposal()) input.observed_h = at(carries[i].observed, t);
+    }
+    return input;
+  }
+
+  Step operator()(int64_t t, const std::vector<Array>& state) const {
+    Proposal next = cell(input_at(t, state));
+    Step step;
+    for (size_t i = 0; i < carries.size(); ++i) {
+      const Carry& carry = carries[i];
+      Array& value = next.*carry.member;
+      value = carry.zone(t, state[i], value);
+      step.state.push_back(padding.at_step(t, force(value, at_or_absent(carry.observed, t)), state[i]));
+    }
+    step.outputs.push_back(padding.at_step(t, next.h, 0.0));
+    if (history) step.outputs.push_back(padding.at_step(t, next.c, 0.0));
+    return step;
+  }
+};
+
+}  // namespace
+
+Array Stack::run_sweep(Pass& pass, const Sweep& sweep, const Array& x, const Array& observed_y) const {
+  const auto given = [&](std::string_view plain) { return pass.optional_input(name_of(plain, sweep)); };
+  const auto dropout = [&](const char* mask, const char* key) {
+    return Dropout{given(mask), real_or_zero(options_, key)};
+  };
+  const Parameters parameters = [&](std::string_view plain) {
+    const Dropout dropconnect = dropout("dropconnect_mask", "dropconnect");
+    return plain == "R" && dropconnect.mask ? stored(dropconnect(given(plain))) : given(plain);
+  };
+  TimeStep step{.cell = cell_.bind(sweep, parameters),
+                .x = x,
+                .padding = Padding(pass.optional_input(prefix_ + "lengths")),
+                .drop_x = dropout("variational_x_mask", "variational_x"),
+                .drop_h = dropout("variational_h_mask", "variational_h"),
+                .drop_candidate = dropout("candidate_mask", "candidate_dropout"),
+                .history = cell_.carries_c && options_.flag("history")};
+
+  std::vector<Array> initial;
+  const auto start = [&](const Array& state, const Axis& width) {
+    initial.push_back(state ? state : full(x, {x.size(1), width.size}, 0));
+  };
+  if (cell_.carries_h) {
+    step.carries.push_back({&Proposal::h, given("zoneout_mask"), options_.real("zoneout"), observed_y});
+    start(given("h0"), sweep.output);
+  }
+  if (cell_.carries_c) {
+    const Array observed_c = step.history ? pass.observed(name_of("c_history", sweep)) : Array();
+    step.carries.push_back({&Proposal::c, given("zoneout_c_mask"), options_.real("zoneout_c"), observed_c});
+    start(given("c0"), sweep.hidden);
+  }
+
+  const Step result = scan(x.size(0), sweep.reverse, std::move(initial), step);
+  if (step.history) pass.output(name_of("c_history", sweep), result.outputs[1]);
+  if (cell_.carries_h && options_.flag("h_n")) pass.output(name_of("h_n", sweep), result.state.front());
+  if (cell_.carries_c && options_.flag("c_n")) pass.output(name_of("c_n", sweep), result.state.back());
+  return result.outputs[0];
+}
+
+Array Stack::run_layer(Pass& pass, const Layer& layer, const Array& x) const {
+  Array observed = layer.front().exposed ? pass.observed(output_name(layer)) : Array();
+  if (is_top(layer)) observed = swap_layout(observed, options_);
+  if (layer.size() == 1) return run_sweep(pass, layer.front(), x, observed);
+
+  const std::array<Array, 2> halves = observed ? split<2>(observed) : std::array<Array, 2>();
+  // Each direction's gradient of x is a tensor of its own before the two are added.
+  const std::array both = {run_sweep(pass, layer[0], stored(x), halves[0]),
+                           run_sweep(pass, layer[1], stored(x), halves[1])};
+  return concat(both, -1);
+}
+
+Array Stack::run(Pass& pass, const Array& x) const {
+  Array sequence = swap_layout(x, options_);
+  for (const Layer& layer : layers_) {
+    const Dropout between_layers{pass.optional_input(name_of("dropout_mask", layer.front())), options_.real("dropout")};
+    if (between_layers.mask) sequence = stored(between_layers(sequence));
+    sequence = run_layer(pass, layer, sequence);
+    if (is_top(layer)) sequence = swap_layout(sequence, options_);
+    if (layer.front().exposed) sequence = pass.output(output_name(layer), sequence);
+  }
+  return sequence;
+}
+
+}  // namespace lockstep
