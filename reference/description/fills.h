@@ -12,9 +12,9 @@ Fill uniform_fill(double low, double high);
 
 // The key `values`, offering "normal" and then `regimes`, a subset of:
 //   large     spread 30, so that logits reach 100      offset    mean 100 and spread 1
-//   tiny      around the type's smallest normal number negative  all below −1
+//   tiny      spread 2⁻²⁰, or 2⁻⁶ in f16               negative  all below −1
 //   constant  each row holds one value                 ties      few distinct values, multiples of 1/2
-//   neginf    some −∞                                  special   a few NaN, +∞ and −∞
+//   neginf    some −∞                                  special   a few NaN, ±∞, −0 and subnormals
 Option values_option(const std::vector<std::string>& regimes);
 Fill values_fill(const Options& options);
 

@@ -22,6 +22,7 @@ struct Option {
   std::vector<std::string> values;
   // Only shapes the data, so a backend neither sees it nor needs to support it.
   bool data_only = false;
+  bool most_excluded = false;  // as 1 is for a rate
 
   // The one spelling of the value that `text` means. Throws bad input if it is not valid.
   std::string canonical(std::string_view text) const;

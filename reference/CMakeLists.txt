@@ -1,0 +1,22 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+lockstep_library(reference FOLDERS . arrays description cells criteria layers models LINK lockstep-support)
+target_link_libraries(lockstep-reference PRIVATE Eigen3::Eigen)
+target_include_directories(lockstep-reference SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+# Inputs do not pass through these files, so they may fuse operations.
+set_source_files_properties(arrays/factor.cpp arrays/pointwise.cpp arrays/total.cpp
+                            PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-fno-math-errno")
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(dense-product-avx2 OBJECT arrays/dense_product.cpp)
+  target_link_libraries(dense-product-avx2 PRIVATE Eigen3::Eigen)
+  target_include_directories(dense-product-avx2 PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(dense-product-avx2 PRIVATE LOCKSTEP_INSTRUCTION_SET=avx2 Eigen=EigenAvx2)
+  target_compile_options(dense-product-avx2 PRIVATE -mavx2 -mfma)
+  target_sources(lockstep-reference PRIVATE $<TARGET_OBJECTS:dense-product-avx2>)
+endif()
+
+if(LOCKSTEP_TESTS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/oracles/CMakeLists.txt)
+  add_subdirectory(oracles)
+endif()

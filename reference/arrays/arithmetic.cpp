@@ -1,0 +1,162 @@
+// The words that compute, each with its derivative. Derivatives use the algebra that kernels use, on rounded forward
+// values: a stabler form here would give budgets that honest kernels cannot meet.
+
+#include "reference/arrays/evaluation.h"
+#include "reference/arrays/pointwise.h"
+#include "reference/arrays/shapes.h"
+
+namespace lockstep {
+namespace {
+
+using tracked::Function;
+
+// Tracked arithmetic with operators, for writing derivatives.
+struct Term {
+  ErrorModel& model;
+  TrackedPtr value;
+
+  Term operator+(const Term& other) const { return {model, tracked::add(model, *value, *other.value)}; }
+  Term operator-(const Term& other) const { return {model, tracked::subtract(model, *value, *other.value)}; }
+  Term operator*(const Term& other) const { return {model, tracked::multiply(model, *value, *other.value)}; }
+  Term operator/(const Term& other) const { return {model, tracked::divide(model, *value, *other.value)}; }
+  Term scaled(double power_of_two) const { return {model, tracked::scale_exactly(*value, power_of_two)}; }
+  Term one() const { return {model, tracked::scalar(model, 1)}; }
+  // As the backward pass finds it.
+  Term saved() const { return {model, tracked::round(model, model.saved, value)}; }
+};
+
+Term term_of(const Array& a) { return {node_of(a).evaluation.model, a.node()->value}; }
+
+// `for_a` and `for_b` give an operand's gradient from the result's (g), the operands (a, b) and the result (y).
+template <class Forward, class ForA, class ForB>
+Array binary(const Array& left, const Array& right, Forward forward, ForA for_a, ForB for_b) {
+  Shape shape = broadcast_shape(left.shape(), right.shape());
+  const Array a = as_operand(left, shape), b = as_operand(right, shape);
+  const Term y = forward(term_of(a), term_of(b));
+  return node_of(a).evaluation.result(std::move(shape), y.value, wants_gradient(a) || wants_gradient(b),
+                                      [=](Gradient& gradient) {
+                                        const Term g{y.model, gradient.take(y.model)};
+                                        a.node()->receive([&] { return for_a(g, term_of(a), term_of(b), y).value; });
+                                        b.node()->receive([&] { return for_b(g, term_of(a), term_of(b), y).value; });
+                                      });
+}
+
+// `for_x` gives the argument's gradient from the result's (g), the argument (x) and the result (y).
+template <class ForX>
+Array unary(const Array& x, const Term& y, ForX for_x) {
+  return node_of(x).evaluation.result(x.shape(), y.value, wants_gradient(x), [=](Gradient& gradient) {
+    x.node()->receive([&] { return for_x(Term{y.model, gradient.take(y.model)}, term_of(x), y).value; });
+  });
+}
+
+template <class ForX>
+Array function_of(const Array& x, Function function, ForX for_x) {
+  ErrorModel& model = node_of(x).evaluation.model;
+  return unary(x, {model, tracked::apply(model, function, *x.node()->value)}, for_x);
+}
+
+using In = const Term&;
+
+Term unchanged(In g, In, In, In) { return g; }
+
+TrackedPtr product(ErrorModel& model, const Factor& a, const Factor& b) {
+  Total total(model, a.rows() * b.rows());
+  total.add_product(a, b);
+  return std::move(total).finish(model);
+}
+
+}  // namespace
+
+Array operator+(const Array& a, const Array& b) { return binary(a, b, std::plus<>(), unchanged, unchanged); }
+
+Array operator-(const Array& a, const Array& b) {
+  return binary(a, b, std::minus<>(), unchanged, [](In g, In, In, In) { return g.scaled(-1); });
+}
+
+Array operator*(const Array& left, const Array& right) {
+  return binary(
+      left, right, std::multiplies<>(), [](In g, In, In b, In) { return g * b.saved(); },
+      [](In g, In a, In, In) { return g * a.saved(); });
+}
+
+Array operator/(const Array& left, const Array& right) {
+  return binary(
+      left, right, std::divides<>(), [](In g, In, In b, In) { return g / b.saved(); },
+      [](In g, In, In b, In y) { return (g * y.saved() / b.saved()).scaled(-1); });
+}
+
+Array operator-(const Array& a) {
+  return unary(a, term_of(a).scaled(-1), [](In g, In, In) { return g.scaled(-1); });
+}
+
+Array exp(const Array& a) {
+  return function_of(a, Function::exp, [](In g, In, In y) { return g * y.saved(); });
+}
+
+Array log(const Array& a) {
+  return function_of(a, Function::log, [](In g, In x, In) { return g / x.saved(); });
+}
+
+Array log1p(const Array& a) {
+  return function_of(a, Function::log1p, [](In g, In x, In) { return g / (x.one() + x.saved()); });
+}
+
+Array sqrt(const Array& a) {
+  return function_of(a, Function::sqrt, [](In g, In, In y) { return g / y.saved().scaled(2); });
+}
+
+Array rsqrt(const Array& a) {
+  return function_of(a, Function::rsqrt, [](In g, In, In result) {
+    const Term y = result.saved();
+    return (g * y * y * y).scaled(-0.5);
+  });
+}
+
+Array sigmoid(const Array& a) {
+  return function_of(a, Function::sigmoid, [](In g, In, In result) {
+    const Term y = result.saved();
+    return g * (y * (y.one() - y));
+  });
+}
+
+Array tanh(const Array& a) {
+  return function_of(a, Function::tanh, [](In g, In, In result) {
+    const Term y = result.saved();
+    return g * (y.one() - y * y);
+  });
+}
+
+Array matmul(const Array& a, const Array& b) {
+  const int64_t depth = a.size(-1), width = b.size(-1);
+  require_shape(b.shape(), {depth, width}, "the right side of a product");
+  Evaluation& evaluation = node_of(a).evaluation;
+  ErrorModel& model = evaluation.model;
+  Shape shape = with_size(a.shape(), -1, width);
+  if (depth == 0 || element_count(shape) == 0) return full(a, std::move(shape), 0);
+
+  const auto operand = [&model](const TrackedPtr& value) {
+    return tracked::round(model, model.product_inputs, tracked::round(model, model.storage, value));
+  };
+  const int64_t rows = element_count(a.shape()) / depth;
+  const TrackedPtr left = operand(a.node()->value);
+  Node& right = node_of(b);
+  if (!right.columns) {
+    const TrackedPtr matrix = operand(right.value);
+    right.columns = std::make_unique<Factor>(Factor::of_columns({&matrix, 1}, width, model.tracking));
+  }
+  TrackedPtr value = product(model, Factor(left, rows, depth, model.tracking), *right.columns);
+
+  return evaluation.result(
+      std::move(shape), std::move(value), wants_gradient(a) || wants_gradient(b), [=, &model](Gradient& gradient) {
+        const TrackedPtr g = operand(gradient.take(model));
+        Node& weights = *b.node();
+        a.node()->receive([&] {
+          if (!weights.rows)
+            weights.rows = std::make_unique<Factor>(operand(weights.value), depth, width, model.tracking);
+          return product(model, Factor(g, rows, width, model.tracking), *weights.rows);
+        });
+        if (weights.wants_gradient) weights.gradient.add_product(model, left, depth, g);
+      });
+}
+
+}  // namespace lockstep

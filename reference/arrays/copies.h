@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+// Compiles a function for AVX2 as well, with all that it calls; the loader picks the form that the processor has.
+#if defined(__x86_64__) && defined(__clang__)
+#define LOCKSTEP_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#elif defined(__x86_64__)
+#define LOCKSTEP_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#else
+#define LOCKSTEP_VECTORIZED
+#endif
+
+namespace lockstep {
+
+// How far each of a number's eight perturbed copies lies from its exact value, counted in the error model's unit.
+// Holding the distance rather than the copy lets one vector of floats serve every type, f64 included.
+// NaN marks a tainted number: one that an overflow on the device may have turned into anything.
+struct alignas(32) Copies {
+  static constexpr int kCount = 8;
+  static constexpr int kRandom = 6;  // the other two always err in one direction, as long sequences do
+  using Lanes = float __attribute__((vector_size(32)));
+
+  Lanes lanes;
+
+  static Copies taint() { return {Lanes{} + std::numeric_limits<float>::quiet_NaN()}; }
+  bool tainted() const { return std::isnan(lanes[0]); }
+
+  // The square of an honest error's typical size.
+  double variance() const {
+    double random = 0, steady = 0;
+    for (int i = 0; i < kCount; ++i) (i < kRandom ? random : steady) += double{lanes[i]} * lanes[i];
+    return random / kRandom + steady / (kCount - kRandom);
+  }
+
+  Copies& operator+=(const Copies& other) {
+    lanes += other.lanes;
+    return *this;
+  }
+};
+
+inline Copies operator+(const Copies& a, const Copies& b) { return {a.lanes + b.lanes}; }
+inline Copies operator-(const Copies& a, const Copies& b) { return {a.lanes - b.lanes}; }
+inline Copies operator*(const Copies& a, const Copies& b) { return {a.lanes * b.lanes}; }
+inline Copies operator/(const Copies& a, const Copies& b) { return {a.lanes / b.lanes}; }
+inline Copies operator+(const Copies& a, float b) { return {a.lanes + b}; }
+inline Copies operator*(const Copies& a, float b) { return {a.lanes * b}; }
+
+inline constexpr Copies kNoDeviation{};
+inline constexpr Copies kSteadyCopies{{0, 0, 0, 0, 0, 0, 1, 1}};
+
+// Draws the noise of one rounding: uniform in (−1, 1) in the random copies, and −¼ and +¼ in the steady ones.
+class Noise {
+ public:
+  explicit Noise(uint64_t seed) {
+    for (int i = 0; i < Copies::kCount; ++i) {
+      seed = (seed ^ seed >> 31) * 0x9e3779b97f4a7c15 + 0x632be59bd9b4e019;
+      state_[i] = static_cast<uint32_t>(seed >> 32);
+    }
+  }
+
+  Copies next() {
+    constexpr Words kMultipliers = {0x915f77f5, 0x93d765dd, 0xadb4a92d, 0xa13fc965, 0x8664f205, 0xcf019d85, 1, 1};
+    constexpr float kScale = 0x1p-31F;
+    constexpr Copies::Lanes kScales = {kScale, kScale, kScale, kScale, kScale, kScale, 0, 0};
+    constexpr Copies::Lanes kSteady = {0, 0, 0, 0, 0, 0, -0.25F, 0.25F};
+    state_ = state_ * kMultipliers + 0x3c6ef35f;
+    return {__builtin_convertvector(reinterpret_cast<Signed>(state_), Copies::Lanes) * kScales + kSteady};
+  }
+
+  // ±1 in the random copies and 0 in the steady ones.
+  Copies next_signs() {
+    Copies signs = next();
+    for (int i = 0; i < Copies::kCount; ++i)
+      signs.lanes[i] = i < Copies::kRandom ? std::copysign(1.F, signs.lanes[i]) : 0;
+    return signs;
+  }
+
+ private:
+  using Words = uint32_t __attribute__((vector_size(32)));
+  using Signed = int32_t __attribute__((vector_size(32)));
+  alignas(32) Words state_;
+};
+
+}  // namespace lockstep

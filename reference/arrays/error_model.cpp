@@ -1,0 +1,49 @@
+#include "reference/arrays/error_model.h"
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+constexpr float kFunctionRoundings = 4;
+constexpr double kTanhApproxError = 0x1p-11;
+// Truncation errs by a whole spacing rather than half of one, and always in one direction.
+constexpr float kTruncationFactor = 4;
+
+Rounding rounding_to(const FloatFormat& format, double unit) {
+  return {.digits = format.digits,
+          .relative = static_cast<float>(format.roundoff() / unit),
+          .underflow = static_cast<float>(underflow_error(format) / unit),
+          .limit = format.largest() / 2};
+}
+
+}  // namespace
+
+double underflow_error(const FloatFormat& format) {
+  if (format == kF16) return 0x1p-25;
+  // Deviations are floats, so f64 is not followed further down than f32, relative to its roundoff.
+  return format == kF64 ? 0x1p-155 : 0x1p-126;
+}
+
+ErrorModel::ErrorModel(const std::optional<Precision>& precision) : tracking(precision.has_value()) {
+  if (!precision) return;
+  unit = precision->storage == kF64 ? kF64.roundoff() : kF32.roundoff();
+  arithmetic = rounding_to(precision->arithmetic, unit);
+  storage = rounding_to(precision->storage, unit);
+  product_inputs = rounding_to(precision->product_inputs, unit);
+  accumulator = rounding_to(precision->accumulator, unit);
+  scalar_format = precision->scalars.digits < precision->arithmetic.digits ? precision->scalars : precision->arithmetic;
+  scalars = rounding_to(scalar_format, unit);
+  saved = storage;
+  saved.limit = arithmetic.limit;
+
+  // Half types borrow f32's functions.
+  const FloatFormat functions = precision->arithmetic == kF64 ? kF64 : kF32;
+  function_error = kFunctionRoundings * static_cast<float>(functions.roundoff() / unit);
+  const float approximation = precision->approximate_tanh ? static_cast<float>(kTanhApproxError / unit) : 0;
+  tanh_error = std::max(function_error, approximation);
+  sigmoid_error = approximation / 2;
+  product_sum_factor = precision->truncating_sums ? kTruncationFactor : 1;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "reference/arrays/copies.h"
+#include "reference/arrays/precision.h"
+
+namespace lockstep {
+
+// The effect of rounding to one format.
+struct Rounding {
+  int digits = 0;
+  float relative = 0;                                      // the roundoff, in the model's unit
+  float underflow = 0;                                     // the absolute error near zero, in the model's unit
+  double limit = std::numeric_limits<double>::infinity();  // from here on, the device may have overflowed
+
+  // The signed amplitude of the noise that rounding `value` adds. Zero rounds to itself.
+  float amplitude(double value) const {
+    const auto narrow = static_cast<float>(value);
+    return value == 0 ? 0 : narrow * relative + std::copysign(underflow, narrow);
+  }
+
+  // The deviation of a result that is not below the limit. An infinity or NaN that the formula itself gives is exact,
+  // unless it came from tainted operands, whose deviations add up to `inherited`.
+  static Copies out_of_range(double value, const Copies& inherited) {
+    return std::isfinite(value) ? Copies::taint() : inherited * 0.F;
+  }
+};
+
+// The errors that an honest implementation of some precision may make. Without one, nothing is tracked.
+struct ErrorModel {
+  explicit ErrorModel(const std::optional<Precision>& precision);
+
+  bool tracking = false;
+  double unit = 1;  // what deviations count in: the roundoff of f32, or of f64 for an f64 case
+  Rounding arithmetic, storage, product_inputs, accumulator, scalars;
+  Rounding saved;  // a forward value that backward reads: perhaps stored, perhaps computed again
+  FloatFormat scalar_format = kF64;
+  float function_error = 0;  // of exp, log and their kin, in units
+  float tanh_error = 0;      // absolute
+  float sigmoid_error = 0;   // absolute, beyond the relative one
+  float product_sum_factor = 1;
+  Noise noise{1};
+};
+
+// The absolute error of rounding a number near zero to `format`. Devices may flush the subnormals of all but f16.
+double underflow_error(const FloatFormat& format);
+
+}  // namespace lockstep

@@ -1,0 +1,70 @@
+#include "reference/arrays/gradient.h"
+
+#include "reference/arrays/factor.h"
+
+namespace lockstep {
+namespace {
+
+// Not a power of two, so that the rows of the transposed factors fall in different cache sets.
+constexpr int64_t kRowsPerProduct = 100;
+
+void add_whole(Total& total, const Tracked& term) {
+  const Run whole{.count = static_cast<int64_t>(term.size())};
+  total.add(term, {&whole, 1});
+}
+
+}  // namespace
+
+Total& Gradient::total(const ErrorModel& model) {
+  if (!total_) total_ = std::make_unique<Total>(model, size_);
+  if (only_) add_whole(*total_, *std::exchange(only_, nullptr));
+  return *total_;
+}
+
+void Gradient::add(const ErrorModel& model, TrackedPtr term) {
+  if (empty()) {
+    only_ = std::move(term);
+  } else {
+    add_whole(total(model), *term);
+  }
+}
+
+void Gradient::absorb(const ErrorModel& model, Gradient& view, std::span<const Run> runs) {
+  view.multiply_waiting(model);
+  if (view.total_) {
+    total(model).add(view.total(model), runs);
+    return;
+  }
+  const bool whole = runs.size() == 1 && !runs[0].repeats && runs[0].count == static_cast<int64_t>(size_);
+  if (whole && view.size_ == size_) {
+    add(model, view.only_);
+  } else {
+    total(model).add(*view.only_, runs);
+  }
+}
+
+void Gradient::add_product(const ErrorModel& model, TrackedPtr left, int64_t left_width, TrackedPtr right) {
+  left_width_ = left_width;
+  waiting_rows_ += static_cast<int64_t>(left->size()) / left_width;
+  waiting_left_.push_back(std::move(left));
+  waiting_right_.push_back(std::move(right));
+  if (waiting_rows_ >= kRowsPerProduct) multiply_waiting(model);
+}
+
+void Gradient::multiply_waiting(const ErrorModel& model) {
+  if (waiting_left_.empty()) return;
+  total(model).add_product(
+      Factor::of_columns(waiting_left_, left_width_, model.tracking),
+      Factor::of_columns(waiting_right_, static_cast<int64_t>(size_) / left_width_, model.tracking));
+  waiting_left_.clear();
+  waiting_right_.clear();
+  waiting_rows_ = 0;
+}
+
+TrackedPtr Gradient::take(ErrorModel& model) {
+  multiply_waiting(model);
+  if (total_) return std::move(*std::exchange(total_, nullptr)).finish(model);
+  return only_ ? std::exchange(only_, nullptr) : share(Tracked::zeros(size_, false));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,144 @@
+// The words that move elements about, and the sums, which are their reverse.
+
+#include "reference/arrays/evaluation.h"
+#include "reference/arrays/shapes.h"
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+Array view(const Array& a, Runs runs, Shape shape) {
+  Evaluation& evaluation = node_of(a).evaluation;
+  TrackedPtr value = share(view_of(*a.node()->value, runs, element_count(shape)));
+  return evaluation.result(std::move(shape), std::move(value), wants_gradient(a),
+                           [a, runs = std::move(runs), &model = evaluation.model](Gradient& gradient) {
+                             a.node()->gradient.absorb(model, gradient, runs);
+                           });
+}
+
+// The array of `shape` whose elements are the sums of those of `a` that show them.
+Array add_back(const Array& a, Runs runs, Shape shape) {
+  Evaluation& evaluation = node_of(a).evaluation;
+  ErrorModel& model = evaluation.model;
+  Total total(model, element_count(shape));
+  total.add(*a.node()->value, runs);
+  return evaluation.result(
+      std::move(shape), std::move(total).finish(model), wants_gradient(a),
+      [a, runs = std::move(runs), &model](Gradient& gradient) {
+        a.node()->receive([&] { return share(view_of(*gradient.take(model), runs, element_count(a.shape()))); });
+      });
+}
+
+// The runs of the slice [begin, begin + count) along an axis.
+Runs slice_runs(const AroundAxis& whole, int64_t begin, int64_t count) {
+  Runs runs(whole.outer);
+  for (int64_t i = 0; i < whole.outer; ++i) {
+    runs[i] = {.view = i * count * whole.inner,
+               .source = (i * whole.length + begin) * whole.inner,
+               .count = count * whole.inner};
+  }
+  return runs;
+}
+
+Array slice_as(const Array& a, int axis, int64_t begin, int64_t count, Shape shape) {
+  const AroundAxis whole(a.shape(), axis);
+  if (begin < 0 || count < 0 || begin + count > whole.length) throw defect("a slice leaves " + shape_text(a.shape()));
+  return count == whole.length ? reshape(a, std::move(shape))
+                               : view(a, slice_runs(whole, begin, count), std::move(shape));
+}
+
+}  // namespace
+
+Array reshape(const Array& a, Shape shape) {
+  if (shape == a.shape()) return a;
+  Evaluation& evaluation = node_of(a).evaluation;
+  return evaluation.result(std::move(shape), a.node()->value, wants_gradient(a), [a, &evaluation](Gradient& gradient) {
+    const Run whole{.count = element_count(a.shape())};
+    a.node()->gradient.absorb(evaluation.model, gradient, {&whole, 1});
+  });
+}
+
+Array broadcast_to(const Array& a, const Shape& shape) {
+  return shape == a.shape() ? a : view(a, broadcast_runs(a.shape(), shape), shape);
+}
+
+Array transpose(const Array& a, int first_axis, int second_axis) {
+  Shape shape = a.shape();
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  const size_t first = axis_index(shape, first_axis), second = axis_index(shape, second_axis);
+  std::swap(shape[first], shape[second]);
+  std::swap(strides[first], strides[second]);
+  return view(a, strided_runs(shape, strides), shape);
+}
+
+Array slice(const Array& a, int axis, int64_t begin, int64_t count) {
+  return slice_as(a, axis, begin, count, with_size(a.shape(), axis, count));
+}
+
+Array at(const Array& a, int64_t index) {
+  const Shape& shape = a.shape();
+  return slice_as(a, 0, index, 1, Shape(shape.begin() + (shape.empty() ? 0 : 1), shape.end()));
+}
+
+Array concat(std::span<const Array> parts, int axis) {
+  if (parts.empty()) throw defect("a formula joins no arrays");
+  if (parts.size() == 1) return parts[0];
+  int64_t length = 0;
+  bool wanted = false;
+  for (const Array& part : parts) {
+    require_shape(with_size(part.shape(), axis, 0), with_size(parts[0].shape(), axis, 0), "a joined array");
+    length += part.size(axis);
+    wanted = wanted || wants_gradient(part);
+  }
+  Shape shape = with_size(parts[0].shape(), axis, length);
+  const AroundAxis whole(shape, axis);
+  Tracked joined = Tracked::zeros(element_count(shape), false);
+  std::vector<std::pair<Array, Runs>> places;
+  for (int64_t begin = 0; const Array& part : parts) {
+    Runs runs = slice_runs(whole, begin, part.size(axis));
+    for (Run& run : runs) std::swap(run.view, run.source);
+    copy_runs(*part.node()->value, runs, joined);
+    places.emplace_back(part, std::move(runs));
+    begin += part.size(axis);
+  }
+  Evaluation& evaluation = node_of(parts[0]).evaluation;
+  return evaluation.result(std::move(shape), share(std::move(joined)), wanted,
+                           [places = std::move(places), &model = evaluation.model](Gradient& gradient) {
+                             for (const auto& [part, runs] : places) {
+                               if (wants_gradient(part)) part.node()->gradient.absorb(model, gradient, runs);
+                             }
+                           });
+}
+
+Array stack(std::span<const Array> parts) {
+  std::vector<Array> layers;
+  for (const Array& part : parts) {
+    Shape shape = part.shape();
+    shape.insert(shape.begin(), 1);
+    layers.push_back(reshape(part, std::move(shape)));
+  }
+  return concat(layers, 0);
+}
+
+Array gather(const Array& a, std::vector<int64_t> sources, Shape shape) {
+  require_shape({std::ssize(sources)}, {element_count(shape)}, "a gather's list of sources");
+  return view(a, indexed_runs(sources, element_count(a.shape())), std::move(shape));
+}
+
+Array scatter_add(const Array& a, std::vector<int64_t> targets, Shape shape) {
+  require_shape({std::ssize(targets)}, {element_count(a.shape())}, "a scatter's list of targets");
+  Runs runs = indexed_runs(targets, element_count(shape));
+  return add_back(a, std::move(runs), std::move(shape));
+}
+
+Array sum(const Array& a) { return add_back(a, broadcast_runs({}, a.shape()), {}); }
+
+Array sum(const Array& a, int axis) {
+  const Shape shape = with_size(a.shape(), axis, 1);
+  return add_back(a, broadcast_runs(shape, a.shape()), shape);
+}
+
+Array mean(const Array& a, int axis) { return sum(a, axis) / static_cast<double>(a.size(axis)); }
+
+}  // namespace lockstep

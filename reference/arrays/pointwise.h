@@ -1,0 +1,30 @@
+#pragma once
+
+// Arithmetic on tracked numbers, element by element. Operands have equal sizes, or one has a single element.
+
+#include "reference/arrays/error_model.h"
+#include "reference/arrays/tracked.h"
+
+namespace lockstep::tracked {
+
+enum class Function { exp, log, log1p, sqrt, rsqrt, sigmoid, tanh };
+
+TrackedPtr add(ErrorModel& model, const Tracked& a, const Tracked& b);
+TrackedPtr subtract(ErrorModel& model, const Tracked& a, const Tracked& b);
+TrackedPtr multiply(ErrorModel& model, const Tracked& a, const Tracked& b);
+TrackedPtr divide(ErrorModel& model, const Tracked& a, const Tracked& b);
+TrackedPtr apply(ErrorModel& model, Function function, const Tracked& a);
+
+// Times ±1 or another power of two, which rounds nothing.
+TrackedPtr scale_exactly(const Tracked& a, double factor);
+
+// `a` itself if it is already no finer than that.
+TrackedPtr round(ErrorModel& model, const Rounding& rounding, const TrackedPtr& a);
+
+// The observed values plus one rounding, since the device may go on from finer ones than it shows.
+TrackedPtr force(ErrorModel& model, const Tracked& predicted, const Tracked& observed);
+
+// A constant, which errs in the same way wherever it is used.
+TrackedPtr scalar(const ErrorModel& model, double value);
+
+}  // namespace lockstep::tracked

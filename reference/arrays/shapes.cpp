@@ -1,0 +1,108 @@
+#include "reference/arrays/shapes.h"
+
+#include <algorithm>
+
+#include "reference/arrays/evaluation.h"
+#include "support/error.h"
+
+namespace lockstep {
+
+std::string shape_text(const Shape& shape) {
+  std::string text = "[";
+  for (const int64_t size : shape) text += (text.size() > 1 ? ", " : "") + std::to_string(size);
+  return text + "]";
+}
+
+void require_shape(const Shape& actual, const Shape& expected, std::string_view what) {
+  if (actual == expected) return;
+  throw defect(std::string(what) + " has shape " + shape_text(actual) + " in place of " + shape_text(expected));
+}
+
+size_t axis_index(const Shape& shape, int axis) {
+  const int rank = static_cast<int>(shape.size());
+  if (axis < -rank || axis >= rank) throw defect("shape " + shape_text(shape) + " has no axis " + std::to_string(axis));
+  return axis < 0 ? axis + rank : axis;
+}
+
+AroundAxis::AroundAxis(const Shape& shape, int axis) {
+  const size_t index = axis_index(shape, axis);
+  for (size_t i = 0; i < shape.size(); ++i) (i < index ? outer : i == index ? length : inner) *= shape[i];
+}
+
+Shape with_size(Shape shape, int axis, int64_t size) {
+  shape[axis_index(shape, axis)] = size;
+  return shape;
+}
+
+Shape broadcast_shape(const Shape& a, const Shape& b) {
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  Shape shape = a.size() < b.size() ? b : a;
+  for (size_t i = 0, offset = shape.size() - shorter.size(); i < shorter.size(); ++i) {
+    int64_t& size = shape[offset + i];
+    if (size == 1) size = shorter[i];
+    if (shorter[i] != 1 && shorter[i] != size)
+      throw defect(shape_text(a) + " and " + shape_text(b) + " do not broadcast");
+  }
+  return shape;
+}
+
+Runs strided_runs(const Shape& shape, const std::vector<int64_t>& strides) {
+  if (element_count(shape) == 0) return {};
+  // One run takes in as many trailing axes as are all contiguous or all repeated.
+  Run run{.count = 1};
+  size_t outer_axes = shape.size();
+  for (; outer_axes > 0; --outer_axes) {
+    const int64_t size = shape[outer_axes - 1], stride = strides[outer_axes - 1];
+    if (run.count == 1) run.repeats = stride == 0 && size > 1;
+    if (size > 1 && stride != (run.repeats ? 0 : run.count)) break;
+    run.count *= size;
+  }
+  Runs runs(element_count(shape) / run.count);
+  std::vector<int64_t> position(outer_axes);
+  for (Run& next : runs) {
+    next = run;
+    run.view += run.count;
+    for (size_t axis = outer_axes; axis-- > 0;) {
+      run.source += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      run.source -= strides[axis] * std::exchange(position[axis], 0);
+    }
+  }
+  return runs;
+}
+
+Runs broadcast_runs(const Shape& from, const Shape& to) {
+  require_shape(broadcast_shape(from, to), to, "a broadcast");
+  std::vector<int64_t> strides(to.size());
+  int64_t stride = 1;
+  for (size_t back = 1; back <= from.size(); ++back) {
+    const int64_t size = from[from.size() - back];
+    strides[to.size() - back] = size == 1 ? 0 : stride;
+    stride *= size;
+  }
+  return strided_runs(to, strides);
+}
+
+Runs indexed_runs(std::span<const int64_t> sources, int64_t source_size) {
+  Runs runs;
+  for (int64_t i = 0; i < std::ssize(sources); ++i) {
+    if (sources[i] < 0) continue;
+    if (sources[i] >= source_size) {
+      throw defect("a formula reads element " + std::to_string(sources[i]) + " of " + std::to_string(source_size));
+    }
+    Run* last = runs.empty() ? nullptr : &runs.back();
+    if (last != nullptr && last->view + last->count == i && last->source + last->count == sources[i]) {
+      ++last->count;
+    } else {
+      runs.push_back({.view = i, .source = sources[i], .count = 1});
+    }
+  }
+  return runs;
+}
+
+Array as_operand(const Array& a, const Shape& shape) {
+  const Node& node = node_of(a);
+  return node.value->size() == 1 && !node.wants_gradient ? a : broadcast_to(a, shape);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,94 @@
+#include "reference/arrays/total.h"
+
+#include "reference/arrays/factor.h"
+
+namespace lockstep {
+namespace {
+
+template <class Add>
+void for_each_pair(std::span<const Run> runs, Add add) {
+  for (const Run run : runs) {
+    const int64_t step = run.repeats ? 0 : 1;
+    for (int64_t i = 0; i < run.count; ++i) add(run.view + i, run.source + i * step);
+  }
+}
+
+LOCKSTEP_VECTORIZED void add_terms(const Tracked& view, std::span<const Run> runs, Tracked& sum, double* squares,
+                                   float* terms) {
+  const Elements elements(view);
+  double* const values = sum.values.data();
+  Copies* const deviations = sum.deviations.data();
+  for_each_pair(runs, [=](int64_t from, int64_t to) {
+    const double value = elements.value(from);
+    values[to] += value;
+    deviations[to] += elements.deviation(from);
+    squares[to] += value * value;
+    terms[to] += value != 0 ? 1.F : 0.F;  // adding zero rounds nothing
+  });
+}
+
+LOCKSTEP_VECTORIZED void add_summing_noise(ErrorModel& model, const Rounding& result, bool of_products, Tracked& sum,
+                                           const double* squares, const float* terms) {
+  const Rounding accumulator = model.accumulator, rounding = result;
+  const double half_roundoff = 0.5 * accumulator.relative * (of_products ? model.product_sum_factor : 1);
+  // A lone term is only moved, unless it is a product.
+  const float fewest_terms = of_products ? 1 : 2;
+  const double largest_square = accumulator.limit * accumulator.limit;
+  Noise noise = model.noise;
+  for (size_t i = 0; i < sum.size(); ++i) {
+    const double value = sum.values[i], n = terms[i];
+    Copies& deviation = sum.deviations[i];
+    if (!(std::abs(value) < rounding.limit) || n * squares[i] >= largest_square) [[unlikely]] {
+      deviation = Rounding::out_of_range(value, deviation);
+    } else if (n >= fewest_terms) {
+      const auto wander = static_cast<float>(half_roundoff * std::sqrt(n * (value * value + squares[i]))) +
+                          std::sqrt(terms[i]) * accumulator.underflow;
+      const auto lean = static_cast<float>(half_roundoff * n * value);
+      deviation += noise.next() * (kSteadyCopies * lean + std::copysign(wander, lean));
+      deviation += noise.next() * rounding.amplitude(value);
+    }
+  }
+  model.noise = noise;
+}
+
+}  // namespace
+
+Total::Total(const ErrorModel& model, size_t size)
+    : sum_(Tracked::zeros(size, model.tracking)),
+      squares_(Buffer<double>::zeros(model.tracking ? size : 0)),
+      terms_(Buffer<float>::zeros(squares_.size())) {}
+
+void Total::add(const Tracked& view, std::span<const Run> runs) {
+  if (sum_.noisy()) return add_terms(view, runs, sum_, squares_.data(), terms_.data());
+  for_each_pair(runs, [&](int64_t from, int64_t to) { sum_.values[to] += view.values[from]; });
+}
+
+void Total::add(const Total& view, std::span<const Run> runs) {
+  has_products_ = has_products_ || view.has_products_;
+  if (!sum_.noisy()) return add(view.sum_, runs);
+  for_each_pair(runs, [&](int64_t from, int64_t to) {
+    sum_.values[to] += view.sum_.values[from];
+    sum_.deviations[to] += view.sum_.deviations[from];
+    squares_[to] += view.squares_[from];
+    terms_[to] += view.terms_[from];
+  });
+}
+
+void Total::add_product(const Factor& a, const Factor& b) {
+  has_products_ = true;
+  accumulate_product(a, b, sum_, squares_.data());
+  const auto depth = static_cast<float>(a.depth());
+  for (size_t i = 0; i < terms_.size(); ++i) terms_[i] += depth;
+}
+
+TrackedPtr Total::finish(ErrorModel& model) && {
+  // A product's result goes to memory; any other sum may stay in a register.
+  const bool stored = has_products_ && model.storage.digits < model.arithmetic.digits;
+  const Rounding& rounding = stored ? model.storage : model.arithmetic;
+  if (sum_.noisy()) add_summing_noise(model, rounding, has_products_, sum_, squares_.data(), terms_.data());
+  sum_.digits = rounding.digits;
+  sum_.algebraic = false;
+  return share(std::move(sum_));
+}
+
+}  // namespace lockstep

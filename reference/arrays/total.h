@@ -1,0 +1,31 @@
+#pragma once
+
+#include "reference/arrays/error_model.h"
+#include "reference/arrays/tracked.h"
+
+namespace lockstep {
+
+class Factor;
+
+// An array of sums still being added up. A sum is one operation however many steps feed it: its error follows from
+// its number of terms, its value and their squares, whatever order the device adds in.
+class Total {
+ public:
+  Total(const ErrorModel& model, size_t size);
+
+  // Adds each element of a view to the element of this total that it shows.
+  void add(const Tracked& view, std::span<const Run> runs);
+  void add(const Total& view, std::span<const Run> runs);
+  // Adds a·bᵀ.
+  void add_product(const Factor& a, const Factor& b);
+
+  TrackedPtr finish(ErrorModel& model) &&;
+
+ private:
+  Tracked sum_;
+  Buffer<double> squares_;
+  Buffer<float> terms_;
+  bool has_products_ = false;
+};
+
+}  // namespace lockstep
