@@ -17,22 +17,6 @@ namespace {
 constexpr double kGiB = 1 << 30;
 constexpr size_t kLongestLine = 4096;
 
-Options::Values split_pairs(std::string_view text) {
-  Options::Values given;
-  for (const std::string& pair : split(text, ',')) {
-    if (trim(pair).empty()) continue;
-    const size_t equals = pair.find('=');
-    const std::string key(trim(std::string_view(pair).substr(0, equals)));
-    if (equals == std::string::npos || key.empty()) {
-      throw bad_input(fmt::format("'{}' is not KEY=VALUE. A case reads like lstm:T=8,zoneout=0.5,seed=7.", pair));
-    }
-    if (!given.emplace(key, trim(std::string_view(pair).substr(equals + 1))).second) {
-      throw bad_input(fmt::format("the key '{}' is given twice. Keep one.", key));
-    }
-  }
-  return given;
-}
-
 std::optional<std::string> take(Options::Values& values, std::string_view key) {
   const auto found = values.find(key);
   if (found == values.end()) return std::nullopt;
@@ -55,7 +39,9 @@ void require_known_version(const std::string& text) {
 }
 
 void require_room(const Case& judged) {
-  const double bytes = estimate_bytes(judged);
+  // An element is held as a double several times over, and once with its perturbed copies.
+  constexpr double kBytesPerElement = 96;
+  const double bytes = count_elements(judged) * kBytesPerElement;
   if (bytes <= memory_limit_bytes()) return;
   throw bad_input(
       fmt::format("this case needs about {:.3g} GiB, past the memory limit of {:g} GiB. Reduce its sizes, "
@@ -98,6 +84,22 @@ std::string Case::line() const {
   return text;
 }
 
+Options::Values split_keys(std::string_view text) {
+  Options::Values given;
+  for (const std::string& pair : split(text, ',')) {
+    if (trim(pair).empty()) continue;
+    const size_t equals = pair.find('=');
+    const std::string key(trim(std::string_view(pair).substr(0, equals)));
+    if (equals == std::string::npos || key.empty()) {
+      throw bad_input(fmt::format("'{}' is not KEY=VALUE. A case reads like lstm:T=8,zoneout=0.5,seed=7.", pair));
+    }
+    if (!given.emplace(key, trim(std::string_view(pair).substr(equals + 1))).second) {
+      throw bad_input(fmt::format("the key '{}' is given twice. Keep one.", key));
+    }
+  }
+  return given;
+}
+
 Case make_case(const Operator& op, const Options::Values& given) {
   Case made{.op = &op};
   Options::Values rest = given;
@@ -130,30 +132,32 @@ Case parse_case(std::string_view line) {
   if (name.empty() || name.find_first_of("=,") != std::string_view::npos) {
     throw bad_input(fmt::format("'{}' does not start with an operator and a colon, as lstm:T=8,seed=7 does.", line));
   }
-  return make_case(operator_named(name), split_pairs(colon == std::string_view::npos ? "" : line.substr(colon + 1)));
+  return make_case(operator_named(name), split_keys(colon == std::string_view::npos ? "" : line.substr(colon + 1)));
 }
 
 std::optional<Case> changed(const Case& base, const Options::Values& changes) {
   Options::Values given = base.given();
   for (const auto& [key, value] : changes) given[key] = value;
+  return valid_case(*base.op, given);
+}
+
+std::optional<Case> valid_case(const Operator& op, const Options::Values& given) {
   try {
-    return make_case(*base.op, given);
+    return make_case(op, given);
   } catch (const Error& error) {
     if (error.code() != ExitCode::bad_input) throw;
     return std::nullopt;
   }
 }
 
-double estimate_bytes(const Case& judged) {
-  // An element is held as a double several times over, and once with its perturbed copies.
-  constexpr double kBytesPerElement = 96;
+double count_elements(const Case& judged) {
   double elements = 0;
   for (const TensorSpec& tensor : all_tensors(*judged.op, judged.options)) {
     double count = 1;  // a product of typed sizes can overflow any integer
     for (const Axis& axis : tensor.axes) count *= static_cast<double>(axis.size);
     elements += count;
   }
-  return elements * kBytesPerElement;
+  return elements;
 }
 
 double memory_limit_bytes() {

@@ -38,13 +38,19 @@ struct Case {
 Case parse_case(std::string_view line);
 Case make_case(const Operator& op, const Options::Values& given);
 
+// The same, or nothing if that is not a valid case.
+std::optional<Case> valid_case(const Operator& op, const Options::Values& given);
+
+// What follows the colon, by key. Throws bad input.
+Options::Values split_keys(std::string_view text);
+
 // The case with other values for some keys, or nothing if that is not a valid case.
 std::optional<Case> changed(const Case& base, const Options::Values& changes);
 
-// What judging a case takes on the host, roughly.
-double estimate_bytes(const Case& judged);
+// Of all its tensors.
+double count_elements(const Case& judged);
 
-// A case that needs more is refused: 16 GiB, or LOCKSTEP_MEMORY_LIMIT_GIB.
+// A case that needs more on the host is refused: 16 GiB, or LOCKSTEP_MEMORY_LIMIT_GIB.
 double memory_limit_bytes();
 
 }  // namespace lockstep

@@ -1,0 +1,63 @@
+#include "cases/case_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cases/text_file.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kBackend = " backend=", kFlaky = " flaky";
+
+ListedCase parse_entry(std::string_view text) {
+  ListedCase entry;
+  if (const size_t at = text.find(kBackend); at != std::string_view::npos) {
+    entry.backend = trim(text.substr(at + kBackend.size()));
+    text = trim(text.substr(0, at));
+  }
+  entry.flaky = text.ends_with(kFlaky);
+  if (entry.flaky) text.remove_suffix(kFlaky.size());
+  entry.listed = parse_case(text);
+  return entry;
+}
+
+// A '#' within a word, as in a path, starts no comment.
+std::string_view without_comment(std::string_view line) {
+  line = trim(line);
+  return line.starts_with('#') ? "" : trim(line.substr(0, line.find(" #")));
+}
+
+}  // namespace
+
+std::vector<ListedCase> read_case_list(const std::filesystem::path& path) {
+  std::string text = read_edited_text(path);
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  std::vector<ListedCase> entries;
+  int64_t number = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++number;
+    if (without_comment(line).empty()) continue;
+    try {
+      entries.push_back(parse_entry(without_comment(line)));
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("{}:{}: {}", path.string(), number, error.what()));
+    }
+  }
+  return entries;
+}
+
+std::string list_entry(const ListedCase& entry, std::string_view comment) {
+  std::string text = entry.listed.line();
+  if (entry.flaky) text += kFlaky;
+  if (!entry.backend.empty()) text.append(kBackend).append(entry.backend);
+  if (!comment.empty()) text.append("  # ").append(comment);
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  return text + '\n';
+}
+
+}  // namespace lockstep

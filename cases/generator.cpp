@@ -1,0 +1,264 @@
+#include "cases/generator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cases/cost.h"
+#include "cases/levels.h"
+
+namespace lockstep {
+namespace {
+
+// With more on at once, one option hides another's fault and a failure says less.
+constexpr size_t kMostOn = 5;
+// An operator with no more levels than this has a case for each pair alone.
+constexpr size_t kFewLevels = 9;
+
+using Levels = std::vector<const Level*>;
+
+class Generator {
+ public:
+  Generator(CaseBuilder builder, double cost) : builder_(std::move(builder)), cost_(cost) {}
+
+  std::vector<Case> cover(Cover cover, int64_t count) &&;
+
+ private:
+  void cover_random();
+  void cover_values();
+  void cover_pairs();
+  void cover_calls();
+  void cover_edges();
+  void cover_largest();
+  void cover_wide();
+  void cover_size_pairs();
+
+  void keep(std::optional<Case> built);
+  // Cases that all have `anchor`, and between them each of `pending`. Returns the levels of each.
+  std::vector<Levels> combine(const Options::Values& anchor, Levels pending, size_t most_on,
+                              Sizing sizing = Sizing::revealing);
+  std::optional<Case> above_largest_threshold(const std::string& size, double cost);
+  const std::vector<Level>& levels();
+  const std::vector<Level>& call_levels();
+  Levels levels_where(bool masking);
+
+  CaseBuilder builder_;
+  double cost_;
+  std::optional<std::vector<Level>> levels_, call_levels_;
+  std::vector<Case> cases_;
+};
+
+std::vector<Case> Generator::cover(Cover cover, int64_t count) && {
+  for (int64_t i = 0; i < count; ++i) {
+    switch (cover) {
+      case Cover::random:
+        cover_random();
+        break;
+      case Cover::plain:
+        keep(builder_.build({}));
+        break;
+      case Cover::values:
+        cover_values();
+        break;
+      case Cover::pairs:
+        cover_pairs();
+        break;
+      case Cover::calls:
+        cover_calls();
+        break;
+      case Cover::edges:
+        cover_edges();
+        break;
+      case Cover::largest:
+        cover_largest();
+        break;
+      case Cover::wide:
+        cover_wide();
+        break;
+      case Cover::size_pairs:
+        cover_size_pairs();
+        break;
+    }
+  }
+  return std::move(cases_);
+}
+
+void Generator::cover_random() {
+  std::optional<Case> built = builder_.build({}, Sizing::scattered);
+  if (!built) built = build_with_help(builder_, {}, levels());
+  if (!built) return;
+  const auto turn_on = [&](const Options::Values& values) {
+    if (std::optional<Case> extended = builder_.extend(*built, values)) built = std::move(extended);
+  };
+  turn_on({{"dtype", builder_.pick<std::string>({"f32", "f32", "f64", "f16", "bf16"})}});
+  for (int on = builder_.pick<int>({0, 1, 1, 2, 2, 3, 3, 4, 6, 9}); on > 0 && !levels().empty(); --on) {
+    const Level& level = builder_.pick(levels());
+    if (level.key != "dtype") turn_on(builder_.pick(level.forms));
+  }
+  if (builder_.below(4) == 0) {
+    std::vector<Option> keys = built->keys();
+    std::erase_if(keys, [&](const Option& key) { return !built->call.has(key.name) || key.values.empty(); });
+    const Option& key = builder_.pick(keys);
+    turn_on({{key.name, builder_.pick(key.values)}});
+  }
+  keep(std::move(built));
+}
+
+void Generator::cover_values() {
+  for (const Sizing sizing : {Sizing::revealing, Sizing::aligned}) keep(builder_.build({}, sizing));
+  for (const Level& level : levels()) {
+    for (const Options::Values& form : level.forms) keep(builder_.build(form));
+    if (level.key == "dtype") keep(builder_.build(level.forms.front(), Sizing::aligned));
+  }
+}
+
+void Generator::cover_pairs() {
+  const Levels plain = levels_where(false), masking = levels_where(true);
+  const size_t most_on = plain.size() <= kFewLevels ? 1 : kMostOn - 1;
+  std::set<std::pair<const Level*, const Level*>> met;
+  for (const Level* anchor : plain) {
+    Levels pending = plain;
+    std::erase_if(pending, [&](const Level* other) { return other <= anchor || met.contains({anchor, other}); });
+    for (const Levels& together : combine(builder_.pick(anchor->forms), pending, most_on)) {
+      for (const Level* one : together) {
+        for (const Level* other : together) met.emplace(one, other);
+      }
+    }
+  }
+  // What a masking level was on for does not count as tried, so each has cases of its own.
+  for (const Level* anchor : masking) {
+    combine(builder_.pick(anchor->forms), plain, kMostOn);
+    if (anchor->key == "dtype") combine(anchor->forms.front(), masking, 1);
+  }
+}
+
+void Generator::cover_calls() {
+  for (const Level& level : call_levels()) {
+    const Options::Values& form = level.forms.front();
+    const std::optional<Case> built = builder_.build(form, Sizing::aligned);
+    if (!built) continue;
+    keep(built);
+    const std::vector<TensorSpec> tensors = all_tensors(builder_.op(), built->options);
+    const auto is_named = [&](const TensorSpec& tensor) { return tensor.name == form.at(level.key); };
+    if (std::none_of(tensors.begin(), tensors.end(), is_named)) combine(form, levels_where(false), 2 * kMostOn);
+  }
+}
+
+void Generator::cover_edges() {
+  Options::Values ones;
+  for (const std::string& size : builder_.sizes()) {
+    ones.emplace(size, "1");
+    for (const int64_t edge : builder_.edges())
+      keep(builder_.build({{size, std::to_string(edge)}}, edge <= 3 ? Sizing::revealing : Sizing::narrow));
+  }
+  keep(builder_.build(ones));
+}
+
+void Generator::cover_largest() {
+  for (const std::string& size : builder_.sizes()) keep(above_largest_threshold(size, cost_));
+}
+
+void Generator::cover_wide() {
+  for (const std::string& size : builder_.sizes()) {
+    const std::optional<Case> plain = above_largest_threshold(size, cost_ / 3);  // options add to the cost
+    if (!plain) continue;
+    const Options::Values anchor{{size, plain->value(size)}};
+    combine(anchor, levels_where(false), kMostOn, Sizing::narrow);
+    combine(anchor, levels_where(true), 1, Sizing::narrow);
+  }
+}
+
+void Generator::cover_size_pairs() {
+  const std::vector<std::string>& sizes = builder_.sizes();
+  const std::vector<int64_t>& thresholds = builder_.thresholds();
+  for (size_t a = 0; a < sizes.size(); ++a) {
+    for (size_t b = a + 1; b < sizes.size(); ++b) {
+      // The two climb the thresholds in turn.
+      std::optional<Case> largest;
+      const size_t lead = builder_.below(2);
+      for (size_t rung = 0; rung + 1 < 2 * thresholds.size(); ++rung) {
+        std::optional<Case> built = builder_.build({{sizes[a], std::to_string(thresholds[(rung + lead) / 2] + 1)},
+                                                    {sizes[b], std::to_string(thresholds[(rung + 1 - lead) / 2] + 1)}},
+                                                   Sizing::narrow);
+        if (!built && rung > 1) break;
+        if (built) largest = std::move(built);
+      }
+      keep(std::move(largest));
+    }
+  }
+}
+
+void Generator::keep(std::optional<Case> built) {
+  if (built) cases_.push_back(std::move(*built));
+}
+
+std::vector<Levels> Generator::combine(const Options::Values& anchor, Levels pending, size_t most_on, Sizing sizing) {
+  std::vector<Levels> combinations;
+  builder_.shuffle(pending);
+  while (!pending.empty()) {
+    // The first gets sizes that suit it. The others join where they can, or wait for their own turn.
+    Levels on{pending.back()};
+    pending.pop_back();
+    std::optional<Options::Values> wanted = joined(anchor, builder_.pick(on.front()->forms));
+    std::optional<Case> built = wanted ? builder_.build(*wanted, sizing) : std::nullopt;
+    if (!built) continue;
+    for (size_t i = pending.size(); i-- > 0 && on.size() < most_on;) {
+      const std::optional<Options::Values> more = joined(*wanted, builder_.pick(pending[i]->forms));
+      std::optional<Case> extended = more ? builder_.extend(*built, *more) : std::nullopt;
+      if (!extended) continue;
+      wanted = more;
+      built = std::move(extended);
+      on.push_back(pending[i]);
+      pending.erase(pending.begin() + static_cast<ptrdiff_t>(i));
+    }
+    keep(std::move(built));
+    combinations.push_back(std::move(on));
+  }
+  return combinations;
+}
+
+std::optional<Case> Generator::above_largest_threshold(const std::string& size, double cost) {
+  const std::vector<int64_t>& thresholds = builder_.thresholds();
+  for (auto threshold = thresholds.rbegin(); threshold != thresholds.rend(); ++threshold) {
+    std::optional<Case> built = builder_.build({{size, std::to_string(*threshold + 1)}}, Sizing::narrow);
+    if (built && estimate_cost(*built) <= cost) return built;
+  }
+  return std::nullopt;
+}
+
+const std::vector<Level>& Generator::levels() {
+  if (!levels_) levels_ = find_levels(builder_);
+  return *levels_;
+}
+
+const std::vector<Level>& Generator::call_levels() {
+  if (!call_levels_) call_levels_ = find_call_levels(builder_, levels());
+  return *call_levels_;
+}
+
+Levels Generator::levels_where(bool masking) {
+  Levels found;
+  for (const Level& level : levels()) {
+    if (level.masking == masking) found.push_back(&level);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Case> generate_cases(const Suite& suite, const Group& group, const Operator& op, uint64_t seed,
+                                 int64_t round) {
+  std::vector<Case> cases;
+  if (!group.pattern.includes(op)) return cases;
+  for (const CasePattern& pattern : group.pattern.expanded()) {
+    if (!pattern.includes(op)) continue;
+    const std::string stream =
+        fmt::format("{} {} {} {}", pattern.text(), static_cast<int>(group.cover), group.cost, round);
+    Generator generator(CaseBuilder(suite, pattern, group.cost, Draw(seed, stream)), group.cost);
+    for (Case& made : std::move(generator).cover(group.cover, group.count)) cases.push_back(std::move(made));
+  }
+  return cases;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,96 @@
+#include "cases/plan.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "cases/cost.h"
+#include "cases/generator.h"
+#include "reference/description/draw.h"
+#include "support/error.h"
+
+namespace lockstep {
+
+Planner::Planner(PlanRequest request) : request_(std::move(request)), shard_costs_(request_.shards) {
+  const auto fixed = static_cast<int64_t>(request_.first.size());
+  if (request_.cases) size_ = fixed + *request_.cases;
+  first_round_ = make_round();
+  if (first_round_.empty()) {
+    throw bad_input(fmt::format("the suite '{}' has no case for these operators.", request_.suite.name));
+  }
+  const auto generates = [&](const Group& group) {
+    return std::any_of(request_.operators.begin(), request_.operators.end(), [&](const Operator* op) {
+      return group.pattern.includes(*op) && std::count(request_.absent.begin(), request_.absent.end(), op) == 0;
+    });
+  };
+  const bool goes_on = request_.cases || request_.endless;
+  if (!goes_on || std::none_of(request_.suite.groups.begin(), request_.suite.groups.end(), generates)) size_ = given_;
+
+  // Later rounds follow from whatever the first does.
+  std::string text = fmt::format("{}\n", size_.value_or(0));
+  for (const PlannedCase& entry : first_round_) text += entry.planned.line() + '\n';
+  id_ = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+}
+
+std::vector<PlannedCase> Planner::next_round() {
+  if (!first_round_.empty()) return std::exchange(first_round_, {});
+  return size_ == given_ ? std::vector<PlannedCase>() : make_round();
+}
+
+std::vector<Case> Planner::cases_of(const Operator& op) const {
+  const bool absent = std::count(request_.absent.begin(), request_.absent.end(), &op) > 0;
+  if (absent) return round_ == 0 ? std::vector{make_case(op, {})} : std::vector<Case>();
+
+  std::vector<Case> cases;
+  for (const Case& listed : request_.suite.cases) {
+    if (round_ == 0 && listed.op == &op) cases.push_back(listed);
+  }
+  const size_t listed = cases.size();
+  for (const Group& group : request_.suite.groups) {
+    for (Case& made : generate_cases(request_.suite, group, op, request_.seed, round_))
+      cases.push_back(std::move(made));
+  }
+  Draw draw(request_.seed, fmt::format("order of {} {}", op.name, round_));
+  for (size_t left = cases.size() - listed; left > 1; --left) {
+    std::swap(cases[listed + left - 1], cases[listed + draw.below(static_cast<int64_t>(left))]);
+  }
+  return cases;
+}
+
+std::vector<PlannedCase> Planner::make_round() {
+  std::vector<PlannedCase> round;
+  const auto add = [&](Case planned) {
+    if (size_ == given_) return;
+    const double cost = estimate_cost(planned);
+    round.push_back({.planned = std::move(planned), .index = given_++, .cost = cost});
+  };
+  for (Case& first : std::exchange(request_.first, {})) add(std::move(first));
+
+  std::vector<std::vector<Case>> shares;
+  size_t longest = 0;
+  for (const Operator* op : request_.operators) longest = std::max(longest, shares.emplace_back(cases_of(*op)).size());
+  for (size_t turn = 0; turn < longest; ++turn) {
+    for (std::vector<Case>& share : shares) {
+      if (turn < share.size()) add(std::move(share[turn]));
+    }
+  }
+  ++round_;
+  assign_shards(round);
+  return round;
+}
+
+// The costliest case goes first, each to the shard that has least so far.
+void Planner::assign_shards(std::vector<PlannedCase>& round) {
+  std::vector<PlannedCase*> by_cost;
+  for (PlannedCase& entry : round) by_cost.push_back(&entry);
+  std::stable_sort(by_cost.begin(), by_cost.end(), [](const auto* a, const auto* b) { return a->cost > b->cost; });
+  for (PlannedCase* entry : by_cost) {
+    const auto lightest = std::min_element(shard_costs_.begin(), shard_costs_.end());
+    *lightest += entry->cost;
+    entry->shard = lightest - shard_costs_.begin() + 1;
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+// The cases of a run, in order. The same request gives the same plan on every machine.
+
+#include <optional>
+#include <vector>
+
+#include "cases/suite.h"
+
+namespace lockstep {
+
+struct PlanRequest {
+  std::vector<Case> first;  // typed or remembered; they do not count towards `cases`
+  Suite suite;
+  std::vector<const Operator*> operators;
+  // Of `operators`, those that get a single case: enough to show that no backend has them.
+  std::vector<const Operator*> absent;
+  uint64_t seed = 1;
+  std::optional<int64_t> cases;  // omitted: the suite once
+  bool endless = false;          // the suite over and over, with new cases each time
+  int64_t shards = 1;
+};
+
+struct PlannedCase {
+  Case planned;
+  int64_t index = 0;
+  int64_t shard = 1;
+  double cost = 0;
+};
+
+// Gives the plan a round at a time, so that a long run needs little memory. In a round the operators take turns, and
+// each one's cases are shuffled, so that any start of it is a fair sample.
+class Planner {
+ public:
+  // Throws bad input if the request gives no case.
+  explicit Planner(PlanRequest request);
+
+  // Empty at the end.
+  std::vector<PlannedCase> next_round();
+
+  // Equal exactly when the cases are.
+  const std::string& id() const { return id_; }
+  // Nothing for an endless plan.
+  std::optional<int64_t> size() const { return size_; }
+
+ private:
+  std::vector<Case> cases_of(const Operator& op) const;
+  std::vector<PlannedCase> make_round();
+  void assign_shards(std::vector<PlannedCase>& round);
+
+  PlanRequest request_;
+  int64_t round_ = 0, given_ = 0;
+  std::optional<int64_t> size_;
+  std::vector<double> shard_costs_;
+  std::vector<PlannedCase> first_round_;
+  std::string id_;
+};
+
+}  // namespace lockstep

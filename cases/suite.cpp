@@ -1,0 +1,117 @@
+#include "cases/suite.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cases/case_list.h"
+#include "cases/toml_table.h"
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kDeepestInclude = 8;
+constexpr int64_t kDefaultCost = 100;
+
+fs::path suite_folder() { return data_folder() / "suites"; }
+
+Cover read_cover(const TomlTable& table) {
+  // In the order of the enumeration.
+  const std::vector<std::string> names = {"random", "plain",   "values", "pairs",     "calls",
+                                          "edges",  "largest", "wide",   "size-pairs"};
+  const std::string name = table.text("cover", "random");
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) {
+    table.refuse("cover", fmt::format("there is no cover '{}'. {}", name, spelling_advice(name, names)));
+  }
+  return static_cast<Cover>(found - names.begin());
+}
+
+void read_group(const TomlTable& table, std::vector<Group>& groups) {
+  table.expect_keys({"for", "cover", "count", "cost"});
+  const Group all{.place = table.place(),
+                  .pattern = CasePattern("*"),
+                  .cover = read_cover(table),
+                  .count = table.integer("count", 1, 1, 10'000),
+                  .cost = static_cast<double>(table.integer("cost", kDefaultCost, 1, INT32_MAX))};
+  if (!table.has("for")) groups.push_back(all);
+  table.for_each_text("for", [&](const std::string& text) { groups.emplace_back(all).pattern = CasePattern(text); });
+}
+
+fs::path locate(const std::string& name_or_path, const fs::path& base) {
+  std::error_code ignored;
+  const bool is_name = name_or_path.find('.') == std::string::npos && !fs::path(name_or_path).is_absolute();
+  const fs::path built_in = suite_folder() / (name_or_path + ".toml");
+  if (is_name && fs::is_regular_file(built_in, ignored)) return built_in;
+  if (!is_name || fs::exists(base / name_or_path, ignored)) return base / name_or_path;
+  throw bad_input(fmt::format("there is no suite or file '{}'. {}", name_or_path,
+                              spelling_advice(name_or_path, built_in_suite_names())));
+}
+
+// `open` holds the files that include this one.
+Suite read_suite(const fs::path& path, std::vector<fs::path> open) {
+  Suite suite;
+  if (path.extension() != ".toml") {
+    for (ListedCase& entry : read_case_list(path)) suite.cases.push_back(std::move(entry.listed));
+    return suite;
+  }
+  const TomlTable file = TomlTable::read(path);
+  const fs::path identity = fs::weakly_canonical(path);
+  if (std::count(open.begin(), open.end(), identity) > 0 || open.size() > kDeepestInclude) {
+    throw bad_input(
+        fmt::format("{} includes itself, or lies under more than {} others.", path.string(), kDeepestInclude));
+  }
+  open.push_back(identity);
+
+  file.expect_keys({"format", "summary", "include", "cases", "thresholds", "avoid", "generate"});
+  suite.summary = file.text("summary");
+  suite.thresholds = file.integers("thresholds", 1, INT32_MAX - 1);
+  file.for_each_text("include", [&](const std::string& name) {
+    merge_suite(suite, read_suite(locate(name, path.parent_path()), open));
+  });
+  file.for_each_text("cases", [&](const std::string& line) { suite.cases.push_back(parse_case(line)); });
+  file.for_each_text("avoid", [&](const std::string& pattern) { suite.avoided.emplace_back(pattern); });
+  for (const TomlTable& table : file.tables("generate")) read_group(table, suite.groups);
+  return suite;
+}
+
+template <class T>
+void append(std::vector<T>& items, const std::vector<T>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Suite load_suite(const std::string& name_or_path, const fs::path& base) {
+  const fs::path path = locate(name_or_path, base);
+  Suite suite = read_suite(path, {});
+  suite.name = name_or_path;
+  if (suite.cases.empty() && suite.groups.empty()) {
+    throw bad_input(fmt::format("{} holds no case. Add case lines or a [[generate]] table.", path.string()));
+  }
+  return suite;
+}
+
+std::vector<std::string> built_in_suite_names() {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(suite_folder(), ignored)) {
+    if (entry.path().extension() == ".toml") names.push_back(entry.path().stem().string());
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+void merge_suite(Suite& suite, const Suite& more) {
+  append(suite.cases, more.cases);
+  append(suite.groups, more.groups);
+  append(suite.avoided, more.avoided);
+  append(suite.thresholds, more.thresholds);
+}
+
+}  // namespace lockstep
