@@ -50,6 +50,9 @@ enum class Severity : uint8_t { error, warning };
 struct Location {
   std::string file;  // "<ptx>" for code built without -lineinfo
   int line = 0;
+  std::string action;    // "write"; empty for another frame of the same call
+  std::string thread;    // "block (1,0,0) thread (32,0,0)" or "stream 2"
+  std::string function;  // the kernel, where it is not the finding's own
   auto operator<=>(const Location&) const = default;
 };
 
@@ -57,9 +60,11 @@ struct Finding {
   FindingKind kind = FindingKind::out_of_bounds;
   Severity severity = Severity::error;
   std::string kernel;               // demangled; or the copy or library call; or empty
-  std::string message;              // a headline, then indented lines with threads, source lines and their text
+  std::string message;              // one line, which reads well alone
   std::vector<Location> locations;  // every line involved, the user's own first
   uint64_t count = 1;               // how many were merged into this one
+  std::string allocation;
+  std::string advice;  // whole sentences
 };
 
 // Findings in order of first appearance, merged by kind, severity, kernel and locations; those without a location

@@ -1,1 +1,1 @@
-# The PTX reader.
+lockstep_library(vgpu-ptx LINK lockstep-support)

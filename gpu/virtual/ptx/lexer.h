@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "gpu/virtual/ptx/syntax.h"
+
+namespace lockstep::vgpu::ptx {
+
+// Cuts a part of a PTX text into tokens: words (names, numbers, opcodes and directives, with the dots inside them),
+// quoted strings and single signs. At the end, the token is empty.
+class Lexer {
+ public:
+  Lexer(std::string_view text, std::string_view part);
+
+  std::string_view peek() const { return token_; }
+  bool at_end() const { return token_.empty(); }
+  bool at_number() const;
+  bool at_directive() const { return token_.starts_with('.'); }
+
+  std::string_view next();
+  bool accept(std::string_view token);
+  void expect(std::string_view token);
+  std::string_view name();
+  std::string quoted();
+  Operand number();  // with its sign
+  uint64_t count(uint64_t limit);
+
+  // Passes over the braces at hand without reading what they hold, and gives it all.
+  std::string_view skip_braces();
+  void skip_past(std::string_view token);
+
+  [[noreturn]] void fail(std::string_view expected) const;
+
+ private:
+  void advance();
+  size_t after_comment(size_t at) const;
+  size_t after_string(size_t at) const;
+
+  std::string_view text_, rest_, token_;
+};
+
+}  // namespace lockstep::vgpu::ptx

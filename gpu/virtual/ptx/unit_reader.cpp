@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "gpu/virtual/ptx/declaration.h"
+#include "gpu/virtual/ptx/lexer.h"
+#include "gpu/virtual/ptx/reader.h"
+
+namespace lockstep::vgpu::ptx {
+namespace {
+
+constexpr uint64_t kLargestExtent = 1 << 20;
+
+void read_header(Lexer& lexer, Unit& unit) {
+  lexer.expect(".version");
+  lexer.number();
+  lexer.expect(".target");
+  do {
+    const std::string_view target = lexer.name();
+    if (target.starts_with("sm_")) std::from_chars(target.data() + 3, target.data() + target.size(), unit.target);
+  } while (lexer.accept(","));
+  lexer.expect(".address_size");
+  lexer.expect("64");
+}
+
+// Of the directives between a signature and a body, only a bound on the block's size changes what may happen.
+void read_tuning(Lexer& lexer, Function& function) {
+  while (lexer.at_directive()) {
+    const std::string_view directive = lexer.next();
+    if (directive == ".pragma") lexer.skip_past(";");
+    uint64_t product = 1;
+    if (lexer.at_number()) {
+      do {
+        product = std::min(product * lexer.count(kLargestExtent), kLargestExtent);
+      } while (lexer.accept(","));
+    }
+    if (directive == ".maxntid" || directive == ".reqntid") function.max_threads = product;
+  }
+}
+
+Function read_function(Lexer& lexer, bool is_visible) {
+  Function function{.is_kernel = lexer.next() == ".entry", .is_visible = is_visible};
+  if (lexer.accept(".attribute")) {
+    while (lexer.peek() != ")") lexer.next();
+    while (lexer.accept(")")) {
+    }
+  }
+  function.results = read_parameters(lexer);
+  function.name = lexer.name();
+  function.parameters = read_parameters(lexer);
+  read_tuning(lexer, function);
+  if (!lexer.accept(";")) function.body = lexer.skip_braces();
+  return function;
+}
+
+void read_definition(Lexer& lexer, Unit& unit) {
+  const bool is_extern = lexer.accept(".extern");
+  const bool is_visible = lexer.accept(".visible") || lexer.accept(".weak") || lexer.accept(".common");
+  if (lexer.peek() == ".entry" || lexer.peek() == ".func") {
+    unit.functions.push_back(read_function(lexer, is_visible));
+    return;
+  }
+  if (!at_declaration(lexer)) lexer.fail("a function or a variable");
+  for (Variable& variable : read_declaration(lexer)) {
+    variable.is_extern = is_extern;
+    variable.is_visible = is_visible;
+    unit.variables.push_back(std::move(variable));
+  }
+}
+
+}  // namespace
+
+Error damaged(std::string_view text, const char* place, std::string_view fault) {
+  const auto line = 1 + std::count(text.data(), place, '\n');
+  return could_not_check(fmt::format(
+      "The program's PTX cannot be read at its line {}: {}. Rebuild the program with nvcc 12 or 13.", line, fault));
+}
+
+Unit read_unit(std::string_view text) {
+  Unit unit{.text = text};
+  Lexer lexer(text, text);
+  read_header(lexer, unit);
+  while (!lexer.at_end()) {
+    if (lexer.accept(".file")) {
+      const auto number = static_cast<uint32_t>(lexer.count(UINT32_MAX));
+      unit.files[number] = lexer.quoted();
+      while (lexer.accept(",")) lexer.number();
+    } else if (lexer.accept(".section")) {
+      lexer.next();
+      lexer.skip_braces();
+    } else if (lexer.accept(".pragma")) {
+      lexer.skip_past(";");
+    } else if (lexer.accept(".alias")) {
+      const std::string_view alias = lexer.name();
+      lexer.expect(",");
+      unit.aliases[alias] = lexer.name();
+      lexer.expect(";");
+    } else {
+      read_definition(lexer, unit);
+    }
+  }
+  return unit;
+}
+
+}  // namespace lockstep::vgpu::ptx
