@@ -1,0 +1,49 @@
+#include <Random123/philox.h>
+
+#include "gpu/cuda/common/launch.cuh"
+#include "gpu/cuda/common/masks.cuh"
+
+namespace lockstep::cuda {
+namespace {
+
+constexpr int kWordsPerDraw = 4;
+
+// An element is dropped if its 32 random bits lie below `threshold`.
+template <class T>
+__global__ void draw_mask(const int32_t* seed, uint64_t sequence, uint64_t threshold, int64_t count, T* mask) {
+  const philox4x32_key_t key = {{static_cast<uint32_t>(seed[0]), static_cast<uint32_t>(seed[1])}};
+  for (const int64_t draw : thread_elements(divide_up(count, kWordsPerDraw))) {
+    const philox4x32_ctr_t counter = {{static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32),
+                                       static_cast<uint32_t>(sequence), static_cast<uint32_t>(sequence >> 32)}};
+    const philox4x32_ctr_t bits = philox4x32(counter, key);
+    for (int word = 0; word < kWordsPerDraw; ++word) {
+      const int64_t i = draw * kWordsPerDraw + word;
+      if (i < count) mask[i] = narrow<T>(bits.v[word] < threshold ? 0 : 1);
+    }
+  }
+}
+
+// Each mask of a call has random numbers of its own, chosen by the FNV-1a hash of its name.
+uint64_t sequence_of(const std::string& name) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char letter : name) hash = (hash ^ letter) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace
+
+template <class T>
+const T* prepare_mask(const Call& call, const std::string& name, double rate) {
+  T* mask = call.optional_output<T>(name);
+  if (mask != nullptr && call.is("masks", "drawn")) {
+    const int64_t count = call.count(name);
+    launch_elements(draw_mask<T>, divide_up(count, kWordsPerDraw), call.stream(), call.input<int32_t>("mask_seed"),
+                    sequence_of(name), static_cast<uint64_t>(rate * 0x1p32), count, mask);
+  }
+  return mask;
+}
+
+#define INSTANTIATE(T) template const T* prepare_mask<T>(const Call&, const std::string&, double);
+LOCKSTEP_FOR_EACH_TYPE(INSTANTIATE)
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,30 @@
+#pragma once
+
+// Small tools for the axes and indices of layers and criteria.
+
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "reference/arrays/array.h"
+#include "reference/description/option.h"
+#include "reference/description/tensor_spec.h"
+
+namespace lockstep {
+
+// The axes that these size keys name.
+std::vector<Axis> sized_axes(const Options& options, std::initializer_list<const char*> keys);
+
+// `value` as an index. Throws bad input unless it lies in [0, limit), as a user's own tensors may not.
+int64_t checked_index(double value, int64_t limit, std::string_view tensor);
+
+// table: [V, M] gives [rows.size(), M].
+Array take_rows(const Array& table, std::span<const int64_t> rows);
+
+// The condition that holds where `flags`, of that shape, is not 0.
+Condition flagged(const Array& like, Shape shape, std::vector<double> flags);
+
+Condition is_zero(const Array& a);
+Condition is_nan(const Array& a);
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#include "reference/layers/layers.h"
+
+namespace lockstep::layers {
+
+Array log_softmax(const Array& x) {
+  const Array logits = detach(x);
+  const Array top = max(logits, -1).value;
+  const Array y = logits - (top + log(sum(exp(logits - top), -1)));
+  // From the saved output: less stable than e/Σe, and what most kernels do.
+  return with_gradients(y, {x}, [y](const Array& dy) { return std::vector{dy - exp(stored(y)) * sum(dy, -1)}; });
+}
+
+namespace {
+
+std::vector<TensorSpec> tensors(const Options& options) {
+  const std::vector<Axis> axes = sized_axes(options, {"N", "K"});
+  return {input("x", axes, values_fill(options)), output("y", axes)};
+}
+
+void forward(Pass& pass) { pass.output("y", log_softmax(pass.input("x"))); }
+
+}  // namespace
+
+Operator log_softmax_operator() {
+  return {.name = "log-softmax",
+          .family = "layer",
+          .summary = "Log-probabilities from logits",
+          .equations = {"y = x − m − log Σ exp(x − m), with m = max x", "dx = dy − exp(y)·Σ dy"},
+          .options = {size_option("N", 6, "rows"), size_option("K", 10, "classes"),
+                      values_option({"large", "offset", "tiny", "negative", "constant", "neginf", "special"})},
+          .tensors = tensors,
+          .forward = forward};
+}
+
+}  // namespace lockstep::layers

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "reference/description/operator.h"
+
+namespace lockstep::models {
+
+Operator char_cnn_lm_operator();
+
+}  // namespace lockstep::models
