@@ -27,6 +27,9 @@ struct Conclusion {
 // An unfinished run or a gap gives 3. Otherwise a fault gives 1, and then an error or nothing passed gives 3.
 Conclusion conclude(const Run& run);
 
+// What fails the run apart from its cases. Only a whole run can lack required coverage.
+std::vector<std::string> faults_of(const Manifest& manifest);
+
 // Why a case that did not fail counts as a fault all the same (--strict, or it passed in the baseline), or "".
 std::string counts_as_fault(const Record& record, const Manifest& manifest);
 
@@ -38,5 +41,22 @@ struct FailureGroup {
 
 // New failures before known ones, each in the order of the records.
 std::vector<FailureGroup> group_failures(const std::vector<Record>& records);
+
+// Cases of one operator and subject that were not judged, for reasons that differ at most in their numbers.
+struct UnjudgedGroup {
+  const Record* first;
+  int64_t count = 0;
+};
+
+// Errors, then undecided cases, then unsupported ones.
+std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records);
+
+// The first case with each cause of a warning.
+struct Warning {
+  const Record* record;
+  const Finding* finding;
+};
+
+std::vector<Warning> distinct_warnings(const std::vector<Record>& records);
 
 }  // namespace lockstep

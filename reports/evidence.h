@@ -30,6 +30,15 @@ struct Plots {
   std::vector<std::string> heat;      // a string for each bin of rows
   std::vector<int64_t> ulps;          // [0] counts errors up to half an ulp, [k] those up to 2^(k-1), the last the rest
   std::vector<Element> worst;
+  bool sampled = false;  // the tensor was so large that the plots show a sample, and the worst of each stretch
+};
+
+std::string to_json_text(const Plots& plots);
+
+// What `diff` measures. The errors are the largest over pairs of finite values.
+struct Differences {
+  double absolute = 0, relative = 0, ulps = 0;
+  int64_t nan_mismatches = 0, infinity_mismatches = 0;
 };
 
 struct TensorEvidence {
@@ -40,6 +49,7 @@ struct TensorEvidence {
   int64_t elements = 0, bad = 0, weak = 0;
   double budget_used = 0;  // the largest ratio of error to budget
   std::string remark;
+  std::optional<Differences> differences;
   std::optional<Plots> plots;
 };
 

@@ -40,7 +40,6 @@ class OutputFolder {
 
  private:
   void set_earlier_run_aside();
-  void remove_renderings();
   void store(const Run& run);
 
   std::filesystem::path path_;

@@ -41,6 +41,12 @@ struct Offer {
   bool operator==(const Offer&) const = default;
 };
 
+// Coverage that the project demands. One shard need not meet it, but the whole run must.
+struct Requirement {
+  std::string pattern;
+  bool met = false;
+};
+
 // run.json.
 struct Manifest {
   std::string command = "run";  // or replay, hunt, shrink, exec, report, diff
@@ -49,16 +55,18 @@ struct Manifest {
   std::string started;
   double seconds = 0;
   bool finished = false;
+  int64_t recorded = 0;  // how many records it ended with; OutputFolder fills this in
   bool strict = false;
   Plan plan;
   Shard shard;
   std::vector<Subject> subjects;
   std::vector<Fact> environment;
   std::vector<Offer> coverage;
+  std::vector<Requirement> required;
   std::string baseline;  // the folder compared with
 
   // Whole sentences about the run, as opposed to one case.
-  std::vector<std::string> faults;  // exit 1: required coverage is missing
+  std::vector<std::string> faults;  // exit 1
   std::vector<std::string> gaps;    // exit 3: a shard is lost
   std::vector<std::string> notes;   // only shown: a known failure now passes
 };

@@ -25,8 +25,6 @@ class File {
   void read_at(uint64_t offset, std::span<std::byte> bytes) const;
   // All of the text, or none of it.
   void append(std::string_view text);
-  // Waits until the disk has everything.
-  void sync();
   // False if another holds the lock, which lasts as long as this object.
   bool try_lock();
 
@@ -39,7 +37,7 @@ class File {
 
 std::string read_file(const std::filesystem::path& path);
 
-// Whatever happens, the file holds either what it held or all of the text.
+// Whatever happens, the file holds either what it held or all of the text. A link or a device is written through.
 void replace_file(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace lockstep

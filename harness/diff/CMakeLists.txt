@@ -1,0 +1,9 @@
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+
+lockstep_library(tensor-files FOLDERS files LINK lockstep-reports)
+target_link_libraries(lockstep-tensor-files PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
+
+lockstep_library(diff LINK lockstep-tensor-files lockstep-evidence)
+
+# At -O2, g++ leaves loops of unknown length scalar.
+set_source_files_properties(files/element_type.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,1 @@
+lockstep_library(evidence LINK lockstep-reports)

@@ -1,0 +1,91 @@
+#include "harness/evidence/evidence.h"
+
+#include <algorithm>
+
+#include "harness/evidence/plot_builder.h"
+
+namespace lockstep {
+namespace {
+
+// The first wrong stage tells the most, and what follows from it adds little.
+constexpr int kMostPlotted = 2;
+
+Status status_of(Outcome outcome) {
+  if (outcome == Outcome::pass) return Status::pass;
+  return outcome == Outcome::fail ? Status::fail : Status::undecided;
+}
+
+Layout layout_of(const TensorSpec& spec) {
+  Layout layout{.shape = spec.shape(), .step_axis = spec.axis_named("T").value_or(0)};
+  for (const Axis& axis : spec.axes) layout.axis_names.push_back(axis.name);
+  return layout;
+}
+
+Plots plots_of(const TensorVerdict& verdict, const Tensor& actual) {
+  const bool integer = actual.dtype == DType::i32;
+  PlotBuilder builder(layout_of(verdict.spec), integer ? std::nullopt : std::optional(float_format(actual.dtype)));
+  for (size_t i = 0; i < actual.values.size(); ++i) {
+    builder.add({static_cast<int64_t>(i), actual.values[i], verdict.expected[i], verdict.budget[i]});
+  }
+  return builder.finish(verdict.first_bad);
+}
+
+std::vector<TensorEvidence> evidence_of(const Verdict& verdict, const Tensors& actual) {
+  const auto nearest_budget =
+      std::max_element(verdict.tensors.begin(), verdict.tensors.end(),
+                       [](const TensorVerdict& a, const TensorVerdict& b) { return a.worst_ratio < b.worst_ratio; });
+  std::vector<TensorEvidence> tensors;
+  int plotted = 0;
+  for (const TensorVerdict& tensor : verdict.tensors) {
+    TensorEvidence evidence{.name = tensor.spec.name,
+                            .shape = layout_of(tensor.spec).shape_text(),
+                            .gradient = tensor.spec.role == Role::gradient,
+                            .status = status_of(tensor.outcome),
+                            .elements = element_count(tensor.spec.shape()),
+                            .bad = tensor.bad_count,
+                            .weak = tensor.weak_count,
+                            .budget_used = to_three_digits(tensor.worst_ratio),
+                            .remark = tensor.outcome == Outcome::undecided ? tensor.message : ""};
+    const bool telling = verdict.outcome == Outcome::fail ? tensor.outcome == Outcome::fail && plotted < kMostPlotted
+                                                          : &tensor == &*nearest_budget;
+    const auto values = actual.find(tensor.spec.name);
+    if (telling && values != actual.end() && values->second.values.size() == tensor.expected.size()) {
+      evidence.plots = plots_of(tensor, values->second);
+      ++plotted;
+    }
+    tensors.push_back(std::move(evidence));
+  }
+  return tensors;
+}
+
+// Says so if only gradients are wrong.
+std::vector<std::string> notes_of(const Verdict& verdict) {
+  std::vector<std::string> notes = verdict.notes;
+  const bool forward_agrees = std::all_of(verdict.tensors.begin(), verdict.tensors.end(), [](const auto& tensor) {
+    return tensor.spec.role == Role::gradient || tensor.outcome == Outcome::pass;
+  });
+  if (verdict.outcome == Outcome::fail && forward_agrees) notes.insert(notes.begin(), "The forward pass agrees.");
+  return notes;
+}
+
+}  // namespace
+
+void record_verdict(const Verdict& verdict, const Tensors& actual, Detail detail, Record& record) {
+  double budget_used = 0;
+  std::string why_undecided;
+  for (const TensorVerdict& tensor : verdict.tensors) {
+    budget_used = std::max(budget_used, tensor.worst_ratio);
+    if (tensor.outcome == Outcome::undecided && why_undecided.empty()) why_undecided = tensor.message;
+    if (tensor.outcome != Outcome::fail) continue;
+    record.findings.push_back(
+        {.kind = tensor.kind, .message = tensor.message, .tensor = tensor.spec.name, .step = tensor.first_bad_step});
+  }
+
+  record.status = main_finding(record) != nullptr ? Status::fail : status_of(verdict.outcome);
+  if (record.status == Status::undecided) record.reason = why_undecided;
+  record.budget_used = to_three_digits(budget_used);
+  for (std::string& note : notes_of(verdict)) record.notes.push_back(std::move(note));
+  if (detail == Detail::everything || verdict.outcome == Outcome::fail) record.tensors = evidence_of(verdict, actual);
+}
+
+}  // namespace lockstep

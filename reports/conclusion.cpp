@@ -1,0 +1,154 @@
+#include "reports/conclusion.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "reports/baseline.h"
+#include "reports/wording.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+bool is_unjudged(Status status) { return status == Status::undecided || status == Status::unsupported; }
+
+// The lower, the better a case stands for its group. No tie is left to the order in which cases ended.
+auto rank_as_example(const Record& record) {
+  double volume = 1;
+  for (const auto& [name, size] : record.sizes) volume *= static_cast<double>(size);
+  return std::tuple(!record.shrunk, volume, record.index);
+}
+
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
+  return text;
+}
+
+}  // namespace
+
+void Tally::add(const Record& record) {
+  switch (record.status) {
+    case Status::pass:
+      ++passed;
+      break;
+    case Status::fail:
+      ++(is_known_failure(record) ? known : failed);
+      break;
+    case Status::undecided:
+      ++undecided;
+      break;
+    case Status::unsupported:
+      ++unsupported;
+      break;
+    case Status::error:
+      ++errors;
+      break;
+  }
+}
+
+std::string Tally::text() const {
+  std::vector<std::string> parts = {grouped_digits(passed) + " passed", grouped_digits(failed) + " failed"};
+  if (known > 0) parts.push_back(counted(known, "known failure"));
+  if (undecided > 0) parts.push_back(grouped_digits(undecided) + " undecided");
+  if (unsupported > 0) parts.push_back(grouped_digits(unsupported) + " unsupported");
+  if (errors > 0) parts.push_back(counted(errors, "error"));
+  return join(parts, ", ");
+}
+
+std::string_view Conclusion::word() const {
+  if (code == ExitCode::passed) return "PASS";
+  return code == ExitCode::fault ? "FAIL" : "NOT CHECKED";
+}
+
+std::string counts_as_fault(const Record& record, const Manifest& manifest) {
+  if (!is_unjudged(record.status)) return "";
+  if (change_of(record) == Change::lost) return "passed in the baseline, and can no longer be judged";
+  return manifest.strict ? "could not be judged, which --strict forbids" : "";
+}
+
+std::vector<std::string> faults_of(const Manifest& manifest) {
+  std::vector<std::string> faults = manifest.faults;
+  if (manifest.shard.count > 1 || !manifest.finished || !manifest.gaps.empty()) return faults;
+  for (const Requirement& requirement : manifest.required) {
+    if (!requirement.met) faults.push_back("Required coverage is missing: " + requirement.pattern);
+  }
+  return faults;
+}
+
+Conclusion conclude(const Run& run) {
+  const Manifest& manifest = run.manifest;
+  Conclusion conclusion{.reasons = manifest.gaps};
+  Tally& tally = conclusion.tally;
+  std::vector<std::string>& reasons = conclusion.reasons;
+
+  std::map<std::string, int64_t> other_faults;
+  for (const Record& record : run.records) {
+    tally.add(record);
+    if (const std::string why = counts_as_fault(record, manifest); !why.empty()) ++other_faults[why];
+  }
+
+  if (!manifest.finished) reasons.emplace_back("The run did not finish.");
+  const bool incomplete = !reasons.empty();
+  const std::vector<std::string> faults = faults_of(manifest);
+  reasons.insert(reasons.end(), faults.begin(), faults.end());
+  for (const auto& [why, count] : other_faults) reasons.push_back(fmt::format("{} {}.", counted(count, "case"), why));
+  const bool faulty = tally.failed > 0 || !faults.empty() || !other_faults.empty();
+  if (tally.errors > 0) reasons.push_back(counted(tally.errors, "case") + " could not be checked.");
+  if (tally.passed == 0 && !faulty && reasons.empty()) reasons.emplace_back("Nothing passed.");
+
+  if (!incomplete && faulty) {
+    conclusion.code = ExitCode::fault;
+  } else {
+    conclusion.code = reasons.empty() ? ExitCode::passed : ExitCode::could_not_check;
+  }
+  return conclusion;
+}
+
+std::vector<FailureGroup> group_failures(const std::vector<Record>& records) {
+  std::vector<FailureGroup> groups;
+  for (const bool known : {false, true}) {
+    std::map<std::string, size_t> places;
+    for (const Record& record : records) {
+      if (record.status != Status::fail || is_known_failure(record) != known) continue;
+      const auto [place, is_new] = places.try_emplace(cause_of(record), groups.size());
+      if (is_new) groups.push_back({.known = known});
+      std::vector<const Record*>& members = groups[place->second].records;
+      members.push_back(&record);
+      if (rank_as_example(record) < rank_as_example(*members.front())) std::swap(members.front(), members.back());
+    }
+  }
+  return groups;
+}
+
+std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records) {
+  std::vector<UnjudgedGroup> groups;
+  for (const Status status : {Status::error, Status::undecided, Status::unsupported}) {
+    std::map<std::string, size_t> places;
+    for (const Record& record : records) {
+      if (record.status != status) continue;
+      const std::string key = subject_text(record) + " " + record.op + " " + without_digits(gist_of(record));
+      const auto [place, is_new] = places.try_emplace(key, groups.size());
+      if (is_new) groups.push_back({&record});
+      ++groups[place->second].count;
+    }
+  }
+  return groups;
+}
+
+std::vector<Warning> distinct_warnings(const std::vector<Record>& records) {
+  std::vector<Warning> warnings;
+  std::set<std::string> seen;
+  for (const Record& record : records) {
+    for (const Finding& finding : record.findings) {
+      if (finding.severity == Severity::warning && seen.insert(cause_of(finding)).second) {
+        warnings.push_back({&record, &finding});
+      }
+    }
+  }
+  return warnings;
+}
+
+}  // namespace lockstep

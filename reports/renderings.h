@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "reports/run.h"
+
+namespace lockstep {
+
+std::string html_report(const Run& run);
+std::string junit_report(const Run& run);
+std::string markdown_summary(const Run& run);
+
+// Workflow commands, one for each cause. GitHub wants paths from the repository's root, which is `workspace`.
+std::string github_annotations(const Run& run, const std::filesystem::path& workspace);
+
+}  // namespace lockstep

@@ -1,0 +1,73 @@
+#include "reports/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reports/wording.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+// Gives each line to `take`, with whether its end was there. No line is held past the limit of the JSON reader.
+template <class Take>
+void for_each_line(const std::filesystem::path& path, Take take) {
+  constexpr uint64_t kChunk = 1 << 20, kLongestLine = 17 << 20;
+  const File file = File::for_reading(path);
+  std::string pending;
+  for (uint64_t offset = 0, size = file.size(); offset < size; offset += kChunk) {
+    const size_t kept = pending.size();
+    pending.resize(kept + std::min(kChunk, size - offset));
+    file.read_at(offset, std::as_writable_bytes(std::span(pending).subspan(kept)));
+    std::string_view rest = pending;
+    for (size_t end; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
+      take(rest.substr(0, end), true);
+    }
+    if (rest.size() > kLongestLine) take(rest, true);
+    pending.erase(0, pending.size() - rest.size());
+  }
+  take(pending, false);
+}
+
+std::vector<Record> read_records(const std::filesystem::path& path) {
+  std::vector<Record> records;
+  int64_t number = 0;
+  for_each_line(path, [&](std::string_view line, bool whole) {
+    ++number;
+    if (trim(line).empty()) return;
+    try {
+      records.push_back(parse_record(line));
+    } catch (const Error& error) {
+      if (whole) throw bad_input(fmt::format("{}:{} is no record: {}", path.string(), number, error.what()));
+    }
+  });
+  return records;
+}
+
+}  // namespace
+
+Run read_run(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::filesystem::path manifest = folder / "run.json", results = folder / "results.jsonl";
+  if (!std::filesystem::exists(manifest, ignored)) {
+    throw bad_input(fmt::format("{} holds no run.json. Name the folder that a run's --out named.", folder.string()));
+  }
+
+  Run run;
+  try {
+    run.manifest = parse_manifest(read_file(manifest));
+  } catch (const Error& error) {
+    throw bad_input(fmt::format("{} describes no run: {}", manifest.string(), error.what()));
+  }
+  if (std::filesystem::exists(results, ignored)) run.records = read_records(results);
+  if (run.manifest.finished && run.manifest.recorded != std::ssize(run.records)) {
+    run.manifest.gaps.push_back(fmt::format("{} holds {}, but its run ended with {}.", results.string(),
+                                            counted(std::ssize(run.records), "record"), run.manifest.recorded));
+  }
+  return run;
+}
+
+}  // namespace lockstep

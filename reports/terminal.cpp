@@ -1,0 +1,244 @@
+#include "reports/terminal.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "reports/baseline.h"
+#include "reports/conclusion.h"
+#include "reports/escape.h"
+#include "reports/renderings.h"
+#include "reports/wording.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostFindings = 4, kMostCauses = 20, kMostListed = 8, kLongestMessage = 4000;
+constexpr std::string_view kRed = "1;31", kGreen = "1;32", kYellow = "1;33", kBold = "1";
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string painted(std::string_view text, std::string_view style, Color color) {
+  return color == Color::on ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
+}
+
+// Later lines get a bar, so that none of them can pass for a line of ours or for a command to a CI system.
+std::string paragraph(std::string_view text) {
+  std::vector<std::string> lines = split(shortened(trim(text), kLongestMessage), '\n');
+  for (std::string& line : lines) line = printable(line);
+  return join(lines, "\n  | ") + "\n";
+}
+
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const std::string& line : split(lines, '\n')) {
+    if (!line.empty()) text += "  " + line + "\n";
+  }
+  return text;
+}
+
+size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+// Aligned columns, without those that are empty.
+std::string table(Rows rows) {
+  std::vector<size_t> widths;
+  for (auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      row[i] = printable(row[i]);
+      widths[i] = std::max(widths[i], width_of(row[i]));
+    }
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] > 0) line += "  " + row[i] + std::string(widths[i] - width_of(row[i]), ' ');
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string status_label(const Record& record, Color color) {
+  if (is_known_failure(record)) return painted("KNOWN", kYellow, color);
+  std::string word(status_name(record.status));
+  for (char& letter : word) letter = static_cast<char>(letter - 'a' + 'A');
+  if (record.status == Status::pass) return painted(word, kGreen, color);
+  return painted(word, record.status == Status::fail || record.status == Status::error ? kRed : kYellow, color);
+}
+
+std::string heading(const Record& record, const ShownCase& shown, Color color) {
+  std::vector<std::string> remarks = {subject_text(record), shown.origin};
+  if (record.status == Status::pass && record.budget_used) {
+    remarks.push_back("within " + budget_share(*record.budget_used) + " of the budget");
+  }
+  std::erase(remarks, "");
+  const std::string remark = remarks.empty() ? "" : "    " + printable(join(remarks, ", "));
+  return fmt::format("{}  {}{}\n", status_label(record, color), printable(shown.line), remark);
+}
+
+std::string findings_text(const std::vector<Finding>& findings, size_t most, Color color) {
+  // What makes the case fail comes first, so that the limit never hides it.
+  std::vector<Finding> ordered = findings;
+  std::stable_partition(ordered.begin(), ordered.end(), [](const Finding& finding) {
+    return finding.severity == Severity::error && finding.known.empty();
+  });
+  std::string text;
+  for (size_t i = 0; i < std::min(most, ordered.size()); ++i) text += describe(ordered[i], color);
+  if (ordered.size() > most) text += counted(std::ssize(ordered) - most, "more finding") + ": replay shows all.\n";
+  return text;
+}
+
+std::string explanation(const Record& record, const ShownCase& shown, size_t most_findings, Color color) {
+  std::string text = findings_text(shown.findings, most_findings, color);
+  if (!record.reason.empty()) text += paragraph(record.reason);
+  for (const std::string& note : shown.notes) text += paragraph(note);
+  return indented(text);
+}
+
+std::string replay_line(const Record& record, const ShownCase& shown, Color color) {
+  if (record.status == Status::pass || shown.replay.empty()) return "";
+  return "  " + painted(printable(shown.replay), kBold, color) + "\n";
+}
+
+std::string tensor_table(const std::vector<TensorEvidence>& tensors) {
+  Rows rows = {{"status", "tensor", "shape", "budget used", "bad", "weak"}};
+  for (const TensorEvidence& tensor : tensors) {
+    rows.push_back({std::string(status_name(tensor.status)), tensor.name, tensor.shape,
+                    budget_share(tensor.budget_used), grouped_digits(tensor.bad), grouped_digits(tensor.weak)});
+  }
+  return table(rows);
+}
+
+std::string worst_elements(const TensorEvidence& tensor) {
+  Rows rows = {{"worst elements", "actual", "expected", "budget"}};
+  for (const Element& element : tensor.plots->worst) {
+    rows.push_back({element_name(tensor.name, element), fmt::format("{:.9g}", element.actual),
+                    fmt::format("{:.9g}", element.expected), fmt::format("{:.2g}", element.budget)});
+  }
+  return table(rows);
+}
+
+std::string limited_table(Rows rows) {
+  const int64_t left_out = std::ssize(rows) - static_cast<int64_t>(kMostListed);
+  if (left_out <= 1) return table(rows);
+  rows.resize(kMostListed);
+  return table(rows) + fmt::format("  and {} more in the report\n", grouped_digits(left_out));
+}
+
+std::string unjudged_text(const Run& run, Color color) {
+  std::string errors;
+  size_t errors_shown = 0;
+  Rows rows;
+  for (const auto& [first, count] : group_unjudged(run.records)) {
+    if (first->status == Status::error && errors_shown++ < kMostListed) {
+      errors += "\n" + describe(*first, color);
+      if (count > 1) errors += fmt::format("  {} ended like this.\n", counted(count, "case"));
+    } else {
+      rows.push_back({grouped_digits(count), std::string(status_name(first->status)), first->op, gist_of(*first)});
+    }
+  }
+  return rows.empty() ? errors : errors + "\nNot judged:\n" + limited_table(rows);
+}
+
+std::string changes_text(const Run& run) {
+  std::string text;
+  for (const auto& [title, records] : changed_cases(run.records)) {
+    Rows rows;
+    for (const Record* record : records) rows.push_back({describe_change(*record), record->line});
+    text += fmt::format("\n{} (baseline {}):\n{}", title, printable(run.manifest.baseline), limited_table(rows));
+  }
+  return text;
+}
+
+}  // namespace
+
+Color color_for(int descriptor) {
+  const char* refusal = std::getenv("NO_COLOR");
+  return ::isatty(descriptor) != 0 && (refusal == nullptr || *refusal == '\0') ? Color::on : Color::off;
+}
+
+std::string describe(const Finding& finding, Color color) {
+  const bool warning = finding.severity == Severity::warning;
+  const std::string kind = printable(finding.kind) + (warning ? " (warning)" : "");
+  std::string text = painted(kind, warning ? kYellow : kRed, color) + "  " + paragraph(finding.message);
+
+  Rows rows;
+  for (const Location& location : finding.locations) {
+    rows.push_back({location.action, place_text(location), location.function, location.thread, location.source});
+  }
+  text += table(rows);
+  if (const std::string advice = advice_of(finding); !advice.empty()) text += "  " + paragraph(advice);
+  return text;
+}
+
+std::string describe(const Record& record, Color color) {
+  const ShownCase shown = shown_case(record);
+  return heading(record, shown, color) + explanation(record, shown, kMostFindings, color) +
+         replay_line(record, shown, color);
+}
+
+std::string describe_in_full(const Record& record, Color color) {
+  const ShownCase shown = shown_case(record);
+  std::string text = heading(record, shown, color) + explanation(record, shown, shown.findings.size(), color);
+  if (!record.tensors.empty()) text += "\n" + tensor_table(record.tensors) + "\n";
+  const auto first_failed = std::find_if(record.tensors.begin(), record.tensors.end(), [](const auto& tensor) {
+    return tensor.status == Status::fail && tensor.plots;
+  });
+  if (first_failed != record.tensors.end()) text += worst_elements(*first_failed) + "\n";
+  if (record.drift) text += fmt::format("  drift from the free-running reference: {:.2g}\n", *record.drift);
+  if (!record.digest.empty()) text += fmt::format("  digest {}\n", printable(record.digest));
+  return text + replay_line(record, shown, color);
+}
+
+std::string describe_failures(const Run& run, Color color) {
+  std::string text;
+  const std::vector<FailureGroup> groups = group_failures(run.records);
+  for (size_t i = 0; i < std::min(groups.size(), kMostCauses); ++i) {
+    const std::vector<const Record*>& records = groups[i].records;
+    text += "\n" + describe(*records.front(), color);
+    if (records.size() > 1) text += fmt::format("  {} fail in this way.\n", counted(std::ssize(records), "case"));
+  }
+  if (groups.size() > kMostCauses) {
+    text += fmt::format("\nThe report has {}.\n", counted(std::ssize(groups) - kMostCauses, "more cause"));
+  }
+
+  std::vector<Warning> warnings = distinct_warnings(run.records);
+  std::erase_if(warnings, [](const Warning& warning) { return warning.record->status == Status::fail; });
+  warnings.resize(std::min(warnings.size(), kMostListed));
+  for (const auto& [record, finding] : warnings) {
+    text += fmt::format("\n{}  Seen in {}\n", describe(*finding, color), printable(record->line));
+  }
+  return text + unjudged_text(run, color) + changes_text(run);
+}
+
+std::string describe_conclusion(const Run& run, Color color) {
+  const Conclusion conclusion = conclude(run);
+  const std::string_view style = conclusion.code == ExitCode::passed ? kGreen : kRed;
+  std::string text = fmt::format("{}  {}", painted(conclusion.word(), style, color), conclusion.tally.text());
+  if (const std::string what = run_text(run); !what.empty()) text += "    " + printable(what);
+  text += "\n";
+  for (const std::string& reason : conclusion.reasons) text += "  " + paragraph(reason);
+  for (const std::string& note : run.manifest.notes) text += "  " + paragraph(note);
+  return text;
+}
+
+std::string annotations_if_on_github(const Run& run) {
+  const char* on_github = std::getenv("GITHUB_ACTIONS");
+  if (on_github == nullptr || std::string_view(on_github) != "true") return "";
+  const char* workspace = std::getenv("GITHUB_WORKSPACE");
+  return github_annotations(run, workspace != nullptr ? workspace : std::filesystem::current_path());
+}
+
+std::string describe_ending(const Run& run, const std::filesystem::path& report, Color color) {
+  return fmt::format("{}{}\n{}Report: {}\n", describe_failures(run, color), annotations_if_on_github(run),
+                     describe_conclusion(run, color), printable(report.string()));
+}
+
+}  // namespace lockstep

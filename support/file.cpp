@@ -1,0 +1,119 @@
+#include "support/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+Error cannot_read(const std::filesystem::path& path, std::string_view why) {
+  return bad_input(fmt::format("cannot read {}: {}", path.string(), why));
+}
+
+Error cannot_write(const std::filesystem::path& path, int error) {
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  return could_not_check(fmt::format("cannot write {}: {}. {}", path.string(), std::generic_category().message(error),
+                                     full ? "Make room, or choose another folder." : "Choose another folder."));
+}
+
+// Returns 0, or the error's number.
+int write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return errno;
+    if (written > 0) text.remove_prefix(written);
+  }
+  return 0;
+}
+
+}  // namespace
+
+File::File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::for_reading(const std::filesystem::path& path) {
+  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  struct stat status {};
+  if (file.descriptor_ < 0 || ::fstat(file.descriptor_, &status) != 0) {
+    throw cannot_read(path, std::generic_category().message(errno));
+  }
+  if (!S_ISREG(status.st_mode)) throw cannot_read(path, "it is not a regular file");
+  return file;
+}
+
+File File::for_appending(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (descriptor < 0) throw cannot_write(path, errno);
+  return {descriptor, path};
+}
+
+uint64_t File::size() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) throw cannot_read(path_, std::generic_category().message(errno));
+  return status.st_size;
+}
+
+void File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t got = ::pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) throw cannot_read(path_, std::generic_category().message(errno));
+    if (got == 0) throw cannot_read(path_, "it ends too early");
+    bytes = bytes.subspan(got);
+    offset += got;
+  }
+}
+
+void File::append(std::string_view text) {
+  const auto size_before = static_cast<off_t>(size());
+  if (const int error = write_all(descriptor_, text)) {
+    [[maybe_unused]] const int undone = ::ftruncate(descriptor_, size_before);
+    throw cannot_write(path_, error);
+  }
+}
+
+// Some network file systems have no locks, and working unlocked there beats not working.
+bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+std::string read_file(const std::filesystem::path& path) {
+  const File file = File::for_reading(path);
+  std::string text(file.size(), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view text) {
+  // Renaming over a device or a pipe, such as /dev/stdout, would destroy it.
+  std::error_code ignored;
+  const bool in_place = std::filesystem::is_other(path, ignored) || std::filesystem::is_symlink(path, ignored);
+  const std::string draft = in_place ? path.string() : fmt::format("{}.{}.part", path.string(), ::getpid());
+
+  const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw cannot_write(path, errno);
+  int error = write_all(descriptor, text);
+  if (::close(descriptor) != 0 && error == 0) error = errno;
+  if (!in_place && error == 0 && ::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error == 0) return;
+  if (!in_place) ::unlink(draft.c_str());
+  throw cannot_write(path, error);
+}
+
+}  // namespace lockstep
