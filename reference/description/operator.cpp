@@ -84,7 +84,7 @@ std::vector<TensorSpec> all_tensors(const Operator& op, const Options& options) 
   for (const auto& [of, role] : {std::pair{Role::output, Role::upstream}, std::pair{Role::input, Role::gradient}}) {
     for (size_t i = 0; i < own; ++i) {
       if (specs[i].role != of || !specs[i].differentiable) continue;
-      TensorSpec derived{.name = "d" + specs[i].name, .axes = specs[i].axes, .role = role};
+      TensorSpec derived{.name = "d" + specs[i].name, .axes = specs[i].axes, .role = role, .layer = specs[i].layer};
       if (role == Role::upstream) derived.fill = specs[i].fill;
       specs.push_back(std::move(derived));
     }

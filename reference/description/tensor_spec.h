@@ -34,6 +34,8 @@ struct TensorSpec {
   std::optional<double> drop_rate;
   // Of indices and lengths: valid ones lie in [0, limit).
   std::optional<int64_t> limit;
+  // In a stack of layers, the one that it belongs to, from 0.
+  std::optional<int64_t> layer;
 
   Shape shape() const;
   DType dtype(DType case_type) const { return integer ? DType::i32 : case_type; }

@@ -1,0 +1,1 @@
+lockstep_library(verdict LINK lockstep-reference)

@@ -1,0 +1,15 @@
+#pragma once
+
+// What can be said of a verdict beyond which elements are wrong. Each gives a note for the user, or "".
+
+#include "harness/verdict/verdict.h"
+
+namespace lockstep {
+
+// Where the device first has a NaN or infinity that the formula does not call for, and whose doing that is.
+std::string first_overflow_note(const Trial& trial, const std::vector<TensorVerdict>& tensors);
+
+// Which declaration of lower precision would put a failure within budget.
+std::string lower_precision_note(const Trial& trial, const std::vector<TensorVerdict>& tensors);
+
+}  // namespace lockstep
