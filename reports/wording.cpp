@@ -31,15 +31,6 @@ std::string grouped_digits(int64_t number) {
   return text;
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", grouped_digits(count), noun, count == 1 ? "" : "s");
-}
-
-std::string duration_text(double seconds) {
-  if (seconds < 100) return fmt::format("{:.{}f} s", seconds, seconds < 1 ? 2 : 1);
-  return seconds < 6000 ? fmt::format("{:.1f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
-}
-
 std::string budget_share(double ratio) {
   if (!std::isfinite(ratio)) return "∞";
   if (ratio > 1) return fmt::format("{:.3g}×", ratio);

@@ -6,15 +6,14 @@
 #include <string_view>
 
 #include "reports/run.h"
+#include "support/numbers.h"
 
 namespace lockstep {
 
 // Near the start of every file of an output folder, to tell it from a user's file of the same name.
 inline constexpr std::string_view kSignature = "Written by Lockstep";
 
-std::string counted(int64_t count, std::string_view noun);  // "1 case", "1,200 cases"
 std::string grouped_digits(int64_t number);
-std::string duration_text(double seconds);
 std::string budget_share(double ratio);  // "12%" or "340×"
 
 std::string subject_text(std::string_view backend, std::string_view device);  // "libgru.so on the virtual GPU"

@@ -1,6 +1,7 @@
 #include "harness/diff/files/element_type.h"
 
-#include <algorithm>
+#include <fmt/core.h>
+
 #include <bit>
 #include <cstring>
 
@@ -86,7 +87,7 @@ LOCKSTEP_WIDE_VECTORS void widen_to_double(ElementType type, std::byte* bytes, d
 
 std::string ElementType::name() const {
   if (!is_integer()) return std::string(dtype_name(dtype()));
-  return (kind == Kind::signed_integer ? "i" : "u") + std::to_string(8 * bytes);
+  return fmt::format("{}{}", kind == Kind::signed_integer ? 'i' : 'u', 8 * bytes);
 }
 
 DType ElementType::dtype() const {
