@@ -86,7 +86,9 @@ std::vector<TensorSpec> Stack::state_outputs_of(const Sweep& sweep) const {
 TensorSpec Stack::output_of(const Layer& layer) const {
   const Axis width = side_by_side(layer.front().output, layer.size());
   const std::vector<Axis> axes = is_top(layer) ? sequence_axes(options_, width) : time_major_axes(options_, width);
-  return padded(output(output_name(layer), axes), options_);
+  TensorSpec spec = padded(output(output_name(layer), axes), options_);
+  spec.layer = layer.front().layer;
+  return spec;
 }
 
 std::vector<TensorSpec> Stack::tensors() const {
@@ -94,6 +96,7 @@ std::vector<TensorSpec> Stack::tensors() const {
   const auto add = [&](std::vector<TensorSpec> plain, const Sweep& sweep) {
     for (TensorSpec& spec : plain) {
       spec.name = name_of(spec.name, sweep);
+      spec.layer = sweep.layer;
       specs.push_back(std::move(spec));
     }
   };
