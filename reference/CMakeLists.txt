@@ -5,8 +5,8 @@ lockstep_library(reference FOLDERS . arrays description cells criteria layers mo
 target_link_libraries(lockstep-reference PRIVATE Eigen3::Eigen)
 target_include_directories(lockstep-reference SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 # Inputs do not pass through these files, so they may fuse operations.
-set_source_files_properties(arrays/factor.cpp arrays/pointwise.cpp arrays/total.cpp
-                            PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-fno-math-errno")
+set_source_files_properties(arrays/dense_product.cpp arrays/factor.cpp arrays/pointwise.cpp arrays/total.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(dense-product-avx2 OBJECT arrays/dense_product.cpp)

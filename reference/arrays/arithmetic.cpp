@@ -60,7 +60,7 @@ using In = const Term&;
 Term unchanged(In g, In, In, In) { return g; }
 
 TrackedPtr product(ErrorModel& model, const Factor& a, const Factor& b) {
-  Total total(model, a.rows() * b.rows());
+  Total total(model, a.breadth() * b.breadth());
   total.add_product(a, b);
   return std::move(total).finish(model);
 }
@@ -137,26 +137,22 @@ Array matmul(const Array& a, const Array& b) {
   const auto operand = [&model](const TrackedPtr& value) {
     return tracked::round(model, model.product_inputs, tracked::round(model, model.storage, value));
   };
-  const int64_t rows = element_count(a.shape()) / depth;
+  // a·b, or a·bᵀ.
+  const auto times_b = [=, &model](const TrackedPtr& left, bool transposed) {
+    std::unique_ptr<Factor>& right = transposed ? b.node()->transposed_factor : b.node()->factor;
+    if (!right) {
+      const TrackedPtr matrix = operand(b.node()->value);
+      right = std::make_unique<Factor>(Factor::Side::right, std::span(&matrix, 1), width, transposed, model.tracking);
+    }
+    return product(model, Factor::left(left, right->depth(), model.tracking), *right);
+  };
   const TrackedPtr left = operand(a.node()->value);
-  Node& right = node_of(b);
-  if (!right.columns) {
-    const TrackedPtr matrix = operand(right.value);
-    right.columns = std::make_unique<Factor>(Factor::of_columns({&matrix, 1}, width, model.tracking));
-  }
-  TrackedPtr value = product(model, Factor(left, rows, depth, model.tracking), *right.columns);
-
-  return evaluation.result(
-      std::move(shape), std::move(value), wants_gradient(a) || wants_gradient(b), [=, &model](Gradient& gradient) {
-        const TrackedPtr g = operand(gradient.take(model));
-        Node& weights = *b.node();
-        a.node()->receive([&] {
-          if (!weights.rows)
-            weights.rows = std::make_unique<Factor>(operand(weights.value), depth, width, model.tracking);
-          return product(model, Factor(g, rows, width, model.tracking), *weights.rows);
-        });
-        if (weights.wants_gradient) weights.gradient.add_product(model, left, depth, g);
-      });
+  return evaluation.result(std::move(shape), times_b(left, false), wants_gradient(a) || wants_gradient(b),
+                           [=, &model](Gradient& gradient) {
+                             const TrackedPtr g = operand(gradient.take(model));
+                             a.node()->receive([&] { return times_b(g, true); });
+                             if (wants_gradient(b)) b.node()->gradient.add_product(model, left, depth, g);
+                           });
 }
 
 }  // namespace lockstep

@@ -7,38 +7,38 @@
 
 namespace lockstep {
 
-// Elements that start out unset, aligned for vector code. A step of a sequence makes hundreds of these, and both
-// std::vector's zeroing and the aligned form of `new` would cost more than the arithmetic.
+// Gives a block back for reuse.
+struct ReleaseBlock {
+  size_t bytes = 0;
+  void operator()(void* block) const;
+};
+
+// Unset memory, aligned for vector code. A step of a sequence takes and returns hundreds of blocks of the same few
+// sizes, so each thread keeps some: going to malloc for them cost a sixth of a verdict's time.
+std::unique_ptr<void, ReleaseBlock> acquire_block(size_t bytes);
+
+// Elements that start out unset.
 template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(size_t size) : size_(size) {
-    if (size == 0) return;
-    size_t space = size * sizeof(T) + kAlignment;
-    storage_ = std::make_unique_for_overwrite<std::byte[]>(space);
-    void* start = storage_.get();
-    data_ = static_cast<T*>(std::align(kAlignment, size * sizeof(T), start, space));
-  }
+  explicit Buffer(size_t size) : block_(size > 0 ? acquire_block(size * sizeof(T)) : nullptr) {}
 
   static Buffer zeros(size_t size) {
     Buffer buffer(size);
-    if (size > 0) std::memset(static_cast<void*>(buffer.data_), 0, size * sizeof(T));
+    if (size > 0) std::memset(buffer.block_.get(), 0, size * sizeof(T));
     return buffer;
   }
 
-  size_t size() const { return size_; }
-  bool empty() const { return size_ == 0; }
-  T* data() { return data_; }
-  const T* data() const { return data_; }
-  T& operator[](size_t i) { return data_[i]; }
-  const T& operator[](size_t i) const { return data_[i]; }
+  size_t size() const { return block_ ? block_.get_deleter().bytes / sizeof(T) : 0; }
+  bool empty() const { return !block_; }
+  T* data() { return static_cast<T*>(block_.get()); }
+  const T* data() const { return static_cast<const T*>(block_.get()); }
+  T& operator[](size_t i) { return data()[i]; }
+  const T& operator[](size_t i) const { return data()[i]; }
 
  private:
-  static constexpr size_t kAlignment = 32;
-  std::unique_ptr<std::byte[]> storage_;
-  T* data_ = nullptr;
-  size_t size_ = 0;
+  std::unique_ptr<void, ReleaseBlock> block_;
 };
 
 }  // namespace lockstep

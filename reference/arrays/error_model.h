@@ -17,7 +17,7 @@ struct Rounding {
   // The signed amplitude of the noise that rounding `value` adds. Zero rounds to itself.
   float amplitude(double value) const {
     const auto narrow = static_cast<float>(value);
-    return value == 0 ? 0 : narrow * relative + std::copysign(underflow, narrow);
+    return narrow * relative + std::copysign(value == 0 ? 0.F : underflow, narrow);
   }
 
   // The deviation of a result that is not below the limit. An infinity or NaN that the formula itself gives is exact,

@@ -23,7 +23,7 @@ struct Node {
   bool wants_gradient = false;
   Gradient gradient;
   // As the right side of a product, forward and backward.
-  std::unique_ptr<Factor> columns, rows;
+  std::unique_ptr<Factor> factor, transposed_factor;
 
   // Adds what `term()` gives to the gradient, if one is wanted.
   template <class Term>

@@ -1,6 +1,7 @@
 #include "reference/arrays/factor.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "reference/arrays/dense_product.h"
 
@@ -52,16 +53,28 @@ LOCKSTEP_VECTORIZED void accumulate_deviations(const DeviationProduct& product) 
   }
 }
 
-template <class T>
-void transpose_into(const Buffer<T>& part, int64_t width, T* out, int64_t depth) {
+// The matrix that `member` of the parts makes up, or its transpose, converted element by element.
+template <class To, class From, class Convert>
+Buffer<To> arrange(std::span<const TrackedPtr> parts, Buffer<From> Tracked::*member, int64_t rows, int64_t width,
+                   bool transposed, Convert convert) {
   constexpr int64_t kRowBlock = 16;
-  const int64_t rows = static_cast<int64_t>(part.size()) / width;
-  for (int64_t first = 0; first < rows; first += kRowBlock) {
-    const int64_t last = std::min(first + kRowBlock, rows);
-    for (int64_t column = 0; column < width; ++column) {
-      for (int64_t row = first; row < last; ++row) out[column * depth + row] = part[row * width + column];
+  const bool complete =
+      std::none_of(parts.begin(), parts.end(), [&](const TrackedPtr& part) { return (*part.*member).empty(); });
+  Buffer<To> matrix = complete ? Buffer<To>(rows * width) : Buffer<To>::zeros(rows * width);
+  To* out = matrix.data();
+  for (const TrackedPtr& part : parts) {
+    const From* in = (*part.*member).data();
+    const int64_t size = std::ssize(part->values), part_rows = size / width;
+    if (in != nullptr && !transposed) std::transform(in, in + size, out, convert);
+    for (int64_t first = 0; in != nullptr && transposed && first < part_rows; first += kRowBlock) {
+      const int64_t last = std::min(first + kRowBlock, part_rows);
+      for (int64_t column = 0; column < width; ++column) {
+        for (int64_t row = first; row < last; ++row) out[column * rows + row] = convert(in[row * width + column]);
+      }
     }
+    out += transposed ? part_rows : size;
   }
+  return matrix;
 }
 
 void dense_product(int64_t m, int64_t n, int64_t depth, const double* a, const double* b, double* c) {
@@ -73,47 +86,42 @@ void dense_product(int64_t m, int64_t n, int64_t depth, const double* a, const d
 
 }  // namespace
 
-Factor::Factor(TrackedPtr matrix, int64_t rows, int64_t depth, bool tracking)
-    : matrix_(std::move(matrix)),
-      rows_(rows),
-      depth_(depth),
-      squares_(tracking ? rows * depth : 0),
-      gains_(squares_.size()) {
-  for (size_t i = 0; i < squares_.size(); ++i) {
-    const double value = matrix_->values[i];
-    squares_[i] = value * value;
-    // An infinity makes the result exactly infinite or NaN, which is not the same as tainted.
-    gains_[i] = std::isfinite(value) ? static_cast<float>(value) : 0;
+Factor::Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed, bool tracking) {
+  int64_t rows = 0;
+  bool noisy = false;
+  for (const TrackedPtr& part : parts) {
+    rows += std::ssize(part->values) / width;
+    noisy = noisy || part->noisy();
+  }
+  const bool sums_over_rows = transposed == (side == Side::left);
+  depth_ = sums_over_rows ? rows : width;
+  breadth_ = sums_over_rows ? width : rows;
+  values_ = arrange<double>(parts, &Tracked::values, rows, width, transposed, std::identity());
+  if (!tracking) return;
+
+  squares_ = Buffer<double>(values_.size());
+  std::transform(values_.data(), values_.data() + values_.size(), squares_.data(),
+                 [](double value) { return value * value; });
+  // An infinity makes the result exactly infinite or NaN, which is not the same as tainted.
+  gains_ = arrange<float>(parts, &Tracked::values, rows, width, sums_over_rows,
+                          [](double value) { return std::isfinite(value) ? static_cast<float>(value) : 0.F; });
+  if (parts.size() == 1 && !sums_over_rows) {
+    shared_ = parts[0];
+  } else if (noisy) {
+    deviations_ = arrange<Copies>(parts, &Tracked::deviations, rows, width, sums_over_rows, std::identity());
   }
 }
 
-Factor Factor::of_columns(std::span<const TrackedPtr> parts, int64_t width, bool tracking) {
-  size_t size = 0, noisy_parts = 0;
-  for (const TrackedPtr& part : parts) {
-    size += part->size();
-    noisy_parts += part->noisy() ? 1 : 0;
-  }
-  const int64_t depth = static_cast<int64_t>(size) / width;
-  Tracked columns = noisy_parts == parts.size() ? Tracked(size, true) : Tracked::zeros(size, noisy_parts > 0);
-  int64_t first = 0;
-  for (const TrackedPtr& part : parts) {
-    transpose_into(part->values, width, columns.values.data() + first, depth);
-    if (part->noisy()) transpose_into(part->deviations, width, columns.deviations.data() + first, depth);
-    first += static_cast<int64_t>(part->size()) / width;
-  }
-  return {share(std::move(columns)), width, depth, tracking};
-}
-
-void accumulate_product(const Factor& a, const Factor& b, Tracked& sum, double* squares) {
-  const int64_t m = a.rows_, n = b.rows_, depth = a.depth_;
-  dense_product(m, n, depth, a.matrix_->values.data(), b.matrix_->values.data(), sum.values.data());
+void accumulate_product(const Factor& left, const Factor& right, Tracked& sum, double* squares) {
+  const int64_t m = left.breadth_, n = right.breadth_, depth = left.depth_;
+  dense_product(m, n, depth, left.values_.data(), right.values_.data(), sum.values.data());
   if (!sum.noisy()) return;
-  dense_product(m, n, depth, a.squares_.data(), b.squares_.data(), squares);
+  dense_product(m, n, depth, left.squares_.data(), right.squares_.data(), squares);
   Copies* const out = sum.deviations.data();
-  if (a.matrix_->noisy())
-    accumulate_deviations({a.matrix_->deviations.data(), b.gains_.data(), out, m, n, depth, n, 1});
-  if (b.matrix_->noisy())
-    accumulate_deviations({b.matrix_->deviations.data(), a.gains_.data(), out, n, m, depth, 1, n});
+  if (left.deviations() != nullptr)
+    accumulate_deviations({left.deviations(), right.gains_.data(), out, m, n, depth, n, 1});
+  if (right.deviations() != nullptr)
+    accumulate_deviations({right.deviations(), left.gains_.data(), out, n, m, depth, 1, n});
 }
 
 }  // namespace lockstep

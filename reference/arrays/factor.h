@@ -4,25 +4,34 @@
 
 namespace lockstep {
 
-// A matrix laid out for products that sum along its rows. Weights are prepared once and serve every step.
+// One side of a product, prepared for it. Weights are prepared once and serve every step.
 class Factor {
  public:
-  // `matrix` is [rows, depth].
-  Factor(TrackedPtr matrix, int64_t rows, int64_t depth, bool tracking);
-  // The transpose of the matrices of `width` columns in `parts`, stacked on each other.
-  static Factor of_columns(std::span<const TrackedPtr> parts, int64_t width, bool tracking);
+  enum class Side { left, right };
 
-  int64_t rows() const { return rows_; }
+  // `parts`, stacked on each other, are a matrix of `width` columns; the factor is that matrix or its transpose.
+  Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed, bool tracking);
+  static Factor left(const TrackedPtr& matrix, int64_t width, bool tracking) {
+    return {Side::left, {&matrix, 1}, width, false, tracking};
+  }
+
+  // The length of the axis that the product sums over, and of the other one.
   int64_t depth() const { return depth_; }
+  int64_t breadth() const { return breadth_; }
 
-  // Adds a·bᵀ to `sum` and, when tracking, the squares of its terms to `squares`.
-  friend void accumulate_product(const Factor& a, const Factor& b, Tracked& sum, double* squares);
+  // Adds left·right to `sum` and, when tracking, the squares of its terms to `squares`.
+  friend void accumulate_product(const Factor& left, const Factor& right, Tracked& sum, double* squares);
 
  private:
-  TrackedPtr matrix_;
-  int64_t rows_, depth_;
-  Buffer<double> squares_;
-  Buffer<float> gains_;  // what the other factor's deviations are multiplied by
+  const Copies* deviations() const { return shared_ ? shared_->deviations.data() : deviations_.data(); }
+
+  int64_t depth_, breadth_;
+  // Row-major, as the factor is written.
+  Buffer<double> values_, squares_;
+  // [breadth, depth]. The gains are what the other factor's deviations are multiplied by.
+  Buffer<float> gains_;
+  Buffer<Copies> deviations_;
+  TrackedPtr shared_;  // holds the deviations where they already lie in that order
 };
 
 }  // namespace lockstep

@@ -6,7 +6,7 @@ namespace lockstep {
 namespace {
 
 // Not a power of two, so that the rows of the transposed factors fall in different cache sets.
-constexpr int64_t kRowsPerProduct = 100;
+constexpr int64_t kRowsPerProduct = 200;
 
 void add_whole(Total& total, const Tracked& term) {
   const Run whole{.count = static_cast<int64_t>(term.size())};
@@ -53,9 +53,9 @@ void Gradient::add_product(const ErrorModel& model, TrackedPtr left, int64_t lef
 
 void Gradient::multiply_waiting(const ErrorModel& model) {
   if (waiting_left_.empty()) return;
-  total(model).add_product(
-      Factor::of_columns(waiting_left_, left_width_, model.tracking),
-      Factor::of_columns(waiting_right_, static_cast<int64_t>(size_) / left_width_, model.tracking));
+  const int64_t right_width = static_cast<int64_t>(size_) / left_width_;
+  total(model).add_product(Factor(Factor::Side::left, waiting_left_, left_width_, true, model.tracking),
+                           Factor(Factor::Side::right, waiting_right_, right_width, false, model.tracking));
   waiting_left_.clear();
   waiting_right_.clear();
   waiting_rows_ = 0;

@@ -31,21 +31,30 @@ LOCKSTEP_VECTORIZED void add_summing_noise(ErrorModel& model, const Rounding& re
                                            const double* squares, const float* terms) {
   const Rounding accumulator = model.accumulator, rounding = result;
   const double half_roundoff = 0.5 * accumulator.relative * (of_products ? model.product_sum_factor : 1);
-  // A lone term is only moved, unless it is a product.
-  const float fewest_terms = of_products ? 1 : 2;
   const double largest_square = accumulator.limit * accumulator.limit;
+  // A lone term is only moved, unless it is a product.
+  const double fewest_terms = of_products ? 1 : 2;
+  const double* const values = sum.values.data();
+  Copies* const deviations = sum.deviations.data();
+  const size_t size = sum.size();
+
+  // Each addition errs on its own, but where the terms are alike, all may lean the same way.
+  Buffer<float> random(size), steady(size);
+  for (size_t i = 0; i < size; ++i) {
+    const double value = values[i], n = terms[i];
+    const double wander = half_roundoff * half_roundoff * n * (value * value + squares[i]) +
+                          n * accumulator.underflow * accumulator.underflow;
+    const double last = rounding.relative * std::abs(value) + rounding.underflow;
+    const double amplitude = n >= fewest_terms ? std::sqrt(wander + last * last) : 0;
+    random[i] = static_cast<float>(std::copysign(amplitude, value));
+    steady[i] = static_cast<float>(n >= fewest_terms ? half_roundoff * n * value : 0);
+  }
   Noise noise = model.noise;
-  for (size_t i = 0; i < sum.size(); ++i) {
-    const double value = sum.values[i], n = terms[i];
-    Copies& deviation = sum.deviations[i];
-    if (!(std::abs(value) < rounding.limit) || n * squares[i] >= largest_square) [[unlikely]] {
-      deviation = Rounding::out_of_range(value, deviation);
-    } else if (n >= fewest_terms) {
-      const auto wander = static_cast<float>(half_roundoff * std::sqrt(n * (value * value + squares[i]))) +
-                          std::sqrt(terms[i]) * accumulator.underflow;
-      const auto lean = static_cast<float>(half_roundoff * n * value);
-      deviation += noise.next() * (kSteadyCopies * lean + std::copysign(wander, lean));
-      deviation += noise.next() * rounding.amplitude(value);
+  for (size_t i = 0; i < size; ++i) {
+    if (std::abs(values[i]) < rounding.limit && !(terms[i] * squares[i] >= largest_square)) [[likely]] {
+      deviations[i] += noise.next() * (kSteadyCopies * steady[i] + random[i]);
+    } else {
+      deviations[i] = Rounding::out_of_range(values[i], deviations[i]);
     }
   }
   model.noise = noise;

@@ -16,7 +16,7 @@ class Total {
   // Adds each element of a view to the element of this total that it shows.
   void add(const Tracked& view, std::span<const Run> runs);
   void add(const Total& view, std::span<const Run> runs);
-  // Adds a·bᵀ.
+  // Adds a·b.
   void add_product(const Factor& a, const Factor& b);
 
   TrackedPtr finish(ErrorModel& model) &&;

@@ -1,0 +1,140 @@
+// What the operators' own tests do not reach: the edges of the vocabulary and of the tracked number.
+
+#include "reference/arrays/array.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "reference/arrays/evaluation.h"
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+using testing::DoubleEq;
+using testing::ElementsAre;
+using testing::IsNan;
+
+class Vocabulary : public testing::Test {
+ protected:
+  explicit Vocabulary(DType dtype = DType::f32) : evaluation_(Precision::usual(dtype), true) {}
+
+  Array variable(const Shape& shape, const std::vector<double>& values) {
+    return evaluation_.variable(shape, share(Tracked::exact(values, evaluation_.model.storage.digits)));
+  }
+
+  // The gradient of the sum of `y`.
+  Array gradient(const Array& y, const Array& x) {
+    y.node()->receive([&] { return full(y, y.shape(), 1).node()->value; });
+    evaluation_.unwind();
+    return evaluation_.array(x.shape(), x.node()->gradient.take(evaluation_.model));
+  }
+
+  static std::vector<double> values(const Array& a) { return {a.values().begin(), a.values().end()}; }
+
+  double sigma(const Array& a, size_t i = 0) const {
+    return std::sqrt(Elements(*a.node()->value).deviation(i).variance()) * evaluation_.model.unit;
+  }
+
+  Evaluation evaluation_;
+};
+
+class HalfVocabulary : public Vocabulary {
+ protected:
+  HalfVocabulary() : Vocabulary(DType::f16) {}
+};
+
+TEST_F(Vocabulary, MovesElementsWithoutError) {
+  const Array a = variable({2, 3}, {1, 2, 3, 4, 5, 6});
+  EXPECT_THAT(values(transpose(a)), ElementsAre(1, 4, 2, 5, 3, 6));
+  EXPECT_THAT(values(slice(a, -1, 1, 2)), ElementsAre(2, 3, 5, 6));
+  EXPECT_THAT(values(broadcast_to(slice(a, 1, 0, 1), {2, 2})), ElementsAre(1, 1, 4, 4));
+  const Array picked = gather(a, {5, -1, 5, 0}, {4});
+  EXPECT_THAT(values(picked), ElementsAre(6, 0, 6, 1));
+  EXPECT_EQ(sigma(picked), 0);
+  EXPECT_THAT(values(gradient(picked, a)), ElementsAre(1, 0, 0, 0, 0, 2));
+}
+
+TEST_F(Vocabulary, RefusesShapesThatDoNotFit) {
+  const Array a = variable({2, 3}, {1, 2, 3, 4, 5, 6});
+  EXPECT_THROW(a + transpose(a), Error);
+  EXPECT_THROW(matmul(a, a), Error);
+  EXPECT_THROW(slice(a, 0, 1, 2), Error);
+  EXPECT_THROW(gather(a, {6}, {1}), Error);
+  EXPECT_THROW(a * Array(), Error);
+}
+
+TEST_F(Vocabulary, InfinitiesFromTheFormulaAreExact) {
+  const Array logs = log(variable({2}, {0, 2}));
+  EXPECT_EQ(logs.values()[0], -INFINITY);
+  EXPECT_EQ(sigma(logs * 3.0), 0);
+  EXPECT_EQ(sigma(exp(logs - 1.0)), 0);
+  EXPECT_EQ(sigma(matmul(logs, variable({2, 1}, {1, 1}))), 0);
+}
+
+TEST_F(Vocabulary, OverflowTaintsAllThatDependsOnItUntilSelectedAway) {
+  const Array x = variable({2}, {100, 1});
+  const Array y = 1.0 / exp(x);
+  EXPECT_THAT(sigma(y, 0), IsNan());
+  EXPECT_LT(sigma(y, 1), 1e-6);
+  EXPECT_THAT(sigma(sum(y)), IsNan());
+  EXPECT_EQ(sigma(select(x > 50.0, 0.0, y), 0), 0);
+}
+
+TEST_F(HalfVocabulary, OnlyWhatIsStoredIsHeldToTheStorageRange) {
+  const Array x = variable({1}, {300});
+  EXPECT_LT(sigma(x * x / x), 1e-4);
+  EXPECT_THAT(sigma(stored(x * x)), IsNan());
+}
+
+TEST_F(Vocabulary, TheConventionDecidesExactlyOnAKink) {
+  const Array x = variable({3}, {0.5, 1, 2});
+  const Array dx = gradient(relu(1.0 - x * x), x);
+  EXPECT_THAT(values(dx), ElementsAre(-1, 0, 0));
+  EXPECT_EQ(sigma(dx, 1), 0);
+}
+
+TEST_F(Vocabulary, NearAKinkTheWholeJumpIsWithinBudget) {
+  const Array x = variable({2}, {1e-7, 1e-3});
+  const Array dx = gradient(relu(exp(x) - 1.0), x);
+  EXPECT_GT(16 * sigma(dx, 0), 1);
+  EXPECT_LT(sigma(dx, 1), 1e-6);
+}
+
+TEST_F(Vocabulary, MaximumFollowsItsRule) {
+  const Array tied = variable({4}, {1, 7, 7, 2}), nans = variable({4}, {NAN, 3, NAN, 1});
+  EXPECT_THAT(values(max(tied, 0).index), ElementsAre(1));
+  EXPECT_THAT(values(max(tied, 0, {.ties = MaxRule::Ties::last}).index), ElementsAre(2));
+  EXPECT_THAT(values(max(nans, 0).index), ElementsAre(0));
+  EXPECT_THAT(values(max(nans, 0, {.nans = MaxRule::Nans::last}).index), ElementsAre(2));
+  EXPECT_THAT(values(max(nans, 0, {.nans = MaxRule::Nans::skipped}).value), ElementsAre(3));
+  EXPECT_THAT(values(gradient(max(tied, 0, {.ties = MaxRule::Ties::shared}).value, tied)), ElementsAre(0, 0.5, 0.5, 0));
+}
+
+TEST_F(Vocabulary, EitherOfTwoCloseMaximaMayWin) {
+  const Array x = variable({3}, {1, 1 + 0x1p-23, 0.5});
+  const Array dx = gradient(max(x * 3.0, 0).value, x);
+  EXPECT_GT(16 * sigma(dx, 0), 3);
+  EXPECT_GT(16 * sigma(dx, 1), 3);
+  EXPECT_EQ(sigma(dx, 2), 0);
+}
+
+TEST_F(HalfVocabulary, AParametersGradientIsOneSumOverAllSteps) {
+  const Array bias = variable({2}, {0.5, 1});
+  const Step run = scan(1000, false, {full(bias, {1}, 0)}, [=](int64_t, const std::vector<Array>& state) {
+    return Step{state, {slice(bias, 0, 1, 1) + state[0]}};
+  });
+  const Array dbias = gradient(run.outputs[0], bias);
+  EXPECT_THAT(values(dbias), ElementsAre(0, DoubleEq(1000)));
+  EXPECT_LT(sigma(dbias, 1), 0.05);  // a running total in f16 would err by several units
+}
+
+TEST_F(Vocabulary, ForcingReplacesTheValueAndPassesTheGradient) {
+  const Array x = variable({1}, {2});
+  const Array forced = force(x * 3.0, full(x, {1}, 7));
+  EXPECT_THAT(values(gradient(forced * forced, x)), ElementsAre(42));
+}
+
+}  // namespace
+}  // namespace lockstep
