@@ -14,3 +14,5 @@ foreach(part support reference cases reports gpu harness benchmarks)
     add_subdirectory(${part})
   endif()
 endforeach()
+
+include(cmake/Install.cmake)

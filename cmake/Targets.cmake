@@ -68,6 +68,8 @@ function(lockstep_ship target folder)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
     INSTALL_RPATH $ORIGIN/${to_libraries})
+  # Unlike a RUNPATH, an RPATH also serves the libraries that those in deps need.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS ${target} RUNTIME_DEPENDENCY_SET shipped DESTINATION ${folder})
   add_dependencies(product ${target})
 endfunction()

@@ -31,6 +31,8 @@ if(CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_STANDARD_REQUIRED ON)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
   enable_language(CUDA)
+  # Device code is optimised regardless. The host side only launches, and optimising it would double nvcc's time.
+  set(CMAKE_CUDA_FLAGS_RELEASE "")
   find_package(CUDAToolkit REQUIRED)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>")
 else()
