@@ -5,6 +5,9 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
+# Device code is optimised regardless. The host side only launches, and optimising it would double the build's time.
+set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+
 lockstep_glob(sources *.cu common cells criteria layers models)
 add_library(cuda-kernels OBJECT ${sources})
 target_include_directories(cuda-kernels PUBLIC ${PROJECT_SOURCE_DIR})

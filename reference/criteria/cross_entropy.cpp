@@ -32,13 +32,13 @@ Array loss_of_indices(const Pass& pass) {
   if (options.is("ignored_rows", "skipped")) x = select(where(reshape(target, {x.size(0), 1}), is_ignored), 0.0, x);
   const Array lambda = layers::log_softmax(x);
 
-  Array terms = -weights * at_targets(lambda, target, options.integer("ignore_index"));
-  if (options.real("smoothing") > 0) {
-    const Array smoothing = scalar(x, options.real("smoothing"));
-    const Array everywhere = select(where(target, is_ignored), 0.0, expected_surprise(class_weights(pass), lambda));
-    terms = (1.0 - smoothing) * terms + smoothing / options.real("K") * everywhere;
-  }
-  return reduce_weighted(options, terms, weights);
+  const Array own = -weights * at_targets(lambda, target, options.integer("ignore_index"));
+  if (options.real("smoothing") == 0) return reduce_weighted(options, own, weights);
+
+  const Array smoothing = scalar(x, options.real("smoothing"));
+  const Array everywhere = select(where(target, is_ignored), 0.0, expected_surprise(class_weights(pass), lambda));
+  return (1.0 - smoothing) * reduce_weighted(options, own, weights) +
+         smoothing / options.real("K") * reduce_weighted(options, everywhere, weights);
 }
 
 void forward(Pass& pass) {

@@ -77,16 +77,17 @@ Condition equals(const Array& a, double value) {
 }
 
 // [N]: each sample's loss, with the gradient that the options declare.
-Array losses(const Options& options, const Array& log_probabilities, const CtcLattice& lattice) {
-  const Array lambda = detach(log_probabilities);
+Array losses(const Options& options, const Array& x, const CtcLattice& lattice) {
+  const bool takes_logits = options.is("input", "logits");
+  const Array lambda = takes_logits ? layers::log_softmax(detach(x)) : detach(x);
   const CtcLattice::Paths paths = lattice.follow(lambda);
-  const bool adds_p = options.is("gradient", "logits") && options.is("input", "log-probs");
+  const bool adds_p = takes_logits || options.is("gradient", "logits");
   const bool zero_infinity = options.flag("zero_infinity");
   const double undefined = options.is("undefined", "nan") ? kNan : 0;
 
   const Array loss = -paths.log_total;
   const Array value = zero_infinity ? select(equals(loss, kInfinity), 0.0, loss) : loss;
-  return with_gradients(value, {log_probabilities}, [=](const Array& upstream) {
+  return with_gradients(value, {x}, [=](const Array& upstream) {
     const Shape by_sample{loss.size(0), 1};
     const Array gamma = lattice.occupancy(lambda, paths);
     Array slope = select(equals(lambda, -kInfinity), undefined, adds_p ? exp(lambda) - gamma : -gamma);
@@ -102,7 +103,7 @@ void forward(Pass& pass) {
                            blank_of(options));
 
   const Array x = select(lattice.within_length(label_counts), pass.input("x"), 0.0);
-  Array terms = losses(options, options.is("input", "logits") ? layers::log_softmax(x) : x, lattice);
+  Array terms = losses(options, x, lattice);
   if (options.is("reduction", "mean")) terms = terms / select(is_zero(label_counts), 1.0, label_counts);
   pass.output("loss", reduce(options, terms));
 }

@@ -3,8 +3,8 @@
 namespace lockstep::layers {
 
 Array highway(const Array& x, const HighwayWeights& weights, double gate_offset) {
-  const Array g = relu(linear(x, weights.weight, weights.bias));
-  const Array t = sigmoid(linear(x, weights.gate_weight, weights.gate_bias) + gate_offset);
+  const Array g = relu(stored(linear(x, weights.weight, weights.bias)));
+  const Array t = sigmoid(stored(linear(x, weights.gate_weight, weights.gate_bias)) + gate_offset);
   // Backward may leave the carried share of dx in memory for the products to add to.
   return t * g + (1.0 - t) * stored(x);
 }

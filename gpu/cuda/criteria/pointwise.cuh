@@ -1,0 +1,62 @@
+#pragma once
+
+// Criteria with one term for each element. A Term<T> is made from the call, and gives value(x, y, i) and slope(x, y, i)
+// for element i with target y.
+
+#include "gpu/cuda/criteria/loss.cuh"
+
+namespace lockstep::cuda {
+
+template <class Term, class T>
+__global__ void pointwise_forward(Term term, const T* x, const T* target, const T* weight, int64_t count,
+                                  Wide<T>* terms) {
+  for (const int64_t i : thread_elements(count)) {
+    terms[i] = widen_or(weight, i, 1) * term.value(widen(x[i]), widen_or(target, i, 0), i);
+  }
+}
+
+template <class Term, class T>
+__global__ void pointwise_backward(Term term, const T* x, const T* target, const T* weight, int64_t count,
+                                   Upstream<T> upstream, T* dx) {
+  for (const int64_t i : thread_elements(count)) {
+    dx[i] = narrow<T>(upstream[i] * widen_or(weight, i, 1) * term.slope(widen(x[i]), widen_or(target, i, 0), i));
+  }
+}
+
+template <template <class> class Term>
+struct Pointwise {
+  template <class T>
+  struct Adapter {
+    static Loss<T> loss_of(const Call& call) {
+      return {call, call.has_option("reduction") ? reduction_of(call, call.count("x")) : Reduction{call.count("x")}};
+    }
+
+    void forward(Call& call) {
+      const Loss<T> loss = loss_of(call);
+      const int64_t count = call.count("x");
+      launch_elements(pointwise_forward<Term<T>, T>, count, call.stream(), Term<T>(call), call.input<T>("x"),
+                      call.optional_input<T>("target"), call.optional_input<T>("weight"), count, loss.terms());
+      loss.finish();
+    }
+
+    void backward(Call& call) {
+      const int64_t count = call.count("x");
+      launch_elements(pointwise_backward<Term<T>, T>, count, call.stream(), Term<T>(call), call.input<T>("x"),
+                      call.optional_input<T>("target"), call.optional_input<T>("weight"), count,
+                      loss_of(call).upstream(), call.output<T>("dx"));
+    }
+  };
+};
+
+template <template <class> class Term>
+bool add_pointwise(const std::string& name, const std::string& declarations) {
+  return add_in_all_types<Pointwise<Term>::template Adapter>(name, "deterministic: yes; " + declarations);
+}
+
+// log(1 + eˣ), without overflow.
+template <class Real>
+__device__ Real softplus(Real x) {
+  return fmax(x, Real{0}) + log1p(exp(-fabs(x)));
+}
+
+}  // namespace lockstep::cuda
