@@ -10,11 +10,17 @@
 #include "cases/generator.h"
 #include "reference/description/draw.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace lockstep {
 
+std::string plan_id(const std::vector<std::string>& lines) {
+  const std::string text = join(lines, "\n");
+  return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+}
+
 Planner::Planner(PlanRequest request) : request_(std::move(request)), shard_costs_(request_.shards) {
-  const auto fixed = static_cast<int64_t>(request_.first.size());
+  const auto fixed = static_cast<int64_t>(request_.typed.size());
   if (request_.cases) size_ = fixed + *request_.cases;
   first_round_ = make_round();
   if (first_round_.empty()) {
@@ -29,9 +35,9 @@ Planner::Planner(PlanRequest request) : request_(std::move(request)), shard_cost
   if (!goes_on || std::none_of(request_.suite.groups.begin(), request_.suite.groups.end(), generates)) size_ = given_;
 
   // Later rounds follow from whatever the first does.
-  std::string text = fmt::format("{}\n", size_.value_or(0));
-  for (const PlannedCase& entry : first_round_) text += entry.planned.line() + '\n';
-  id_ = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+  std::vector<std::string> lines{std::to_string(size_.value_or(0))};
+  for (const PlannedCase& entry : first_round_) lines.push_back(entry.planned.line());
+  id_ = plan_id(lines);
 }
 
 std::vector<PlannedCase> Planner::next_round() {
@@ -66,7 +72,7 @@ std::vector<PlannedCase> Planner::make_round() {
     const double cost = estimate_cost(planned);
     round.push_back({.planned = std::move(planned), .index = given_++, .cost = cost});
   };
-  for (Case& first : std::exchange(request_.first, {})) add(std::move(first));
+  for (Case& typed : std::exchange(request_.typed, {})) add(std::move(typed));
 
   std::vector<std::vector<Case>> shares;
   size_t longest = 0;

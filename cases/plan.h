@@ -10,7 +10,7 @@
 namespace lockstep {
 
 struct PlanRequest {
-  std::vector<Case> first;  // typed or remembered; they do not count towards `cases`
+  std::vector<Case> typed;  // they come first, and do not count towards `cases`
   Suite suite;
   std::vector<const Operator*> operators;
   // Of `operators`, those that get a single case: enough to show that no backend has them.
@@ -27,6 +27,8 @@ struct PlannedCase {
   int64_t shard = 1;
   double cost = 0;
 };
+
+std::string plan_id(const std::vector<std::string>& lines);
 
 // Gives the plan a round at a time, so that a long run needs little memory. In a round the operators take turns, and
 // each one's cases are shuffled, so that any start of it is a fair sample.

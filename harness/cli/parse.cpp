@@ -88,7 +88,7 @@ Arguments parse_arguments(const Command& command, std::vector<std::string> words
     const std::vector<std::string>& values = parser.get_option("--" + flag.name)->results();
     if (values.empty()) continue;
     check_values(command, flag, values);
-    arguments.flags[flag.name] = values;
+    arguments.flags[flag.name] = flag.value.empty() ? std::vector<std::string>() : values;
   }
   check_operands(command, arguments.operands);
   return arguments;

@@ -1,0 +1,1 @@
+lockstep_library(hunt LINK lockstep-session)

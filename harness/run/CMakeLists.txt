@@ -1,0 +1,1 @@
+lockstep_library(run LINK lockstep-session lockstep-shrink lockstep-hunt)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "harness/session/bench.h"
+
+namespace lockstep {
+
+// A worker runs many cases, so a failure may be owed to an earlier one. This makes sure that its replay command works.
+class Confirmer {
+ public:
+  // `failed` is what the bench has just given. It stays a failure whatever is found. Any thread may call this.
+  Record confirm(Bench& bench, const Case& tried, Record failed);
+
+ private:
+  struct History {
+    int alone = 0, searched = 0;
+    std::vector<std::string> culprits;  // the earlier lines that the last such failure needed
+  };
+
+  std::mutex mutex_;
+  std::map<std::string, History> by_cause_;
+};
+
+// The lines that a replay command gives with --after.
+std::vector<std::string> lines_before(const Record& record);
+
+}  // namespace lockstep

@@ -1,0 +1,81 @@
+#include "harness/run/failures.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "harness/hunt/hunt.h"
+#include "harness/run/confirm.h"
+#include "harness/session/progress.h"
+#include "harness/session/threads.h"
+#include "harness/shrink/shrink.h"
+#include "reports/conclusion.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kSecondsOfAHunt = 30, kSecondsOfAShrink = 10;
+
+bool has_record(const Run& run, const Setup& setup, const ListedCase& entry) {
+  const std::string line = entry.listed.line();
+  return std::any_of(run.records.begin(), run.records.end(), [&](const Record& record) {
+    return record.index == 0 && record.backend == setup.target.backend.name && record.line == line;
+  });
+}
+
+}  // namespace
+
+void retry_remembered(Session& session, const Setup& setup, const std::vector<const Operator*>& operators) {
+  const Shard shard = session.run().manifest.shard;
+  Bench bench(setup);
+  Confirmer confirmer;
+  int64_t place = 0;
+  for (const ListedCase& entry : session.memory().recall(setup.target.backend)) {
+    if (std::count(operators.begin(), operators.end(), entry.listed.op) == 0) continue;
+    if (place++ % shard.count != shard.index - 1 || has_record(session.run(), setup, entry)) continue;
+    Record record =
+        entry.flaky ? hunt_case(setup, entry.listed, {.seconds = kSecondsOfAHunt, .jobs = session.jobs(setup)}).record
+                    : bench.run(entry.listed);
+    throw_if_stopped();
+    if (!entry.flaky && is_new_failure(record)) record = confirmer.confirm(bench, entry.listed, std::move(record));
+    record.notes.emplace_back("This case is from the list of past failures.");
+    session.add(std::move(record));
+  }
+}
+
+void shrink_one_of_each_cause(Session& session, const Setup& setup, double seconds) {
+  std::vector<Record>& records = session.run().records;
+  std::vector<Record*> chosen;
+  for (const FailureGroup& group : group_failures(records)) {
+    const Record* example = group.records.front();
+    if (group.known || example->shrunk || example->backend != setup.target.backend.name) continue;
+    if (lines_before(*example).empty()) chosen.push_back(&records[example - records.data()]);
+  }
+  if (chosen.empty() || seconds <= 0) return;
+
+  const Deadline deadline(seconds);
+  const int jobs = std::min(session.jobs(setup), static_cast<int>(chosen.size()));
+  const double share = std::max(kSecondsOfAShrink, seconds * jobs / static_cast<double>(chosen.size()));
+  std::vector<std::optional<Shrinking>> results(chosen.size());
+  std::atomic<size_t> started = 0;
+  const auto work = [&] {
+    Bench bench(setup);
+    for (size_t i; (i = started++) < chosen.size() && !deadline.passed();) {
+      results[i] = shrink_failure(bench, *chosen[i], Deadline(std::min(share, deadline.seconds_left())));
+    }
+  };
+  Progress progress;
+  run_on_threads(jobs, work, [&] {
+    progress.show(fmt::format("Shrinking failure {} of {}", std::min<size_t>(started, chosen.size()), chosen.size()),
+                  0);
+  });
+
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    if (!results[i]) continue;
+    chosen[i]->shrunk = results[i]->shrunk;
+    session.remember(setup, *chosen[i], results[i]->flaky);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "harness/run/commands.h"
+#include "harness/run/confirm.h"
+#include "harness/session/session.h"
+#include "reports/conclusion.h"
+#include "reports/terminal.h"
+#include "support/installation.h"
+#include "support/terminal.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How far back in OUT/earlier a stored digest is looked for.
+constexpr size_t kEarlierRuns = 10;
+
+// How the record compares with what `stored` has for the same case, or "" if it has none.
+std::string compare_with_stored(const Record& record, const Setup& setup, const Run& stored) {
+  const auto before = std::find_if(stored.records.begin(), stored.records.end(), [&](const Record& other) {
+    return other.line == record.line && other.backend == record.backend && other.device == record.device &&
+           !other.digest.empty();
+  });
+  if (before == stored.records.end() || fact_of(stored.manifest, "Inputs") != setup.inputs.string()) return "";
+  std::string text = before->digest == record.digest
+                         ? "The stored digest came again."
+                         : fmt::format("The digest differs from the stored one, {}.", before->digest);
+  if (stored.manifest.version != lockstep_version()) {
+    text +=
+        fmt::format(" That run came from Lockstep {}, and this is {}.", stored.manifest.version, lockstep_version());
+  }
+  for (const Subject& subject : stored.manifest.subjects) {
+    if (subject.backend == record.backend && subject.device == record.device &&
+        subject.plugin_hash != setup.target.backend.hash) {
+      text += " The plugin has changed since that run.";
+    }
+  }
+  return text;
+}
+
+// The latest run before this one that has the case.
+std::string compare_with_earlier_runs(const Record& record, const Setup& setup, const fs::path& out) {
+  std::vector<fs::path> folders;
+  const auto shelf = [&](size_t number) { return out / "earlier" / std::to_string(number); };
+  for (std::error_code ignored; fs::exists(shelf(folders.size() + 1), ignored);)
+    folders.push_back(shelf(folders.size() + 1));
+  for (size_t back = 1; back <= std::min(kEarlierRuns, folders.size()); ++back) {
+    try {
+      std::string text = compare_with_stored(record, setup, read_run(folders[folders.size() - back]));
+      if (!text.empty()) return text;
+    } catch (const Error&) {
+      continue;  // a damaged run holds no digest to compare with
+    }
+  }
+  return "";
+}
+
+ExitCode replay_case(const Arguments& arguments) {
+  const Case replayed = parse_case(arguments.operands.front());
+  std::vector<std::string> after;
+  for (const std::string& line : arguments.all("after")) after.push_back(parse_case(line).line());
+  Session session("replay", arguments);
+  const Setup setup = session.open_setup_for(replayed);
+  session.plan_lines({replayed.line()});
+  session.record([&] {
+    Record record = Bench(setup).run_fresh(replayed, after, Detail::everything, arguments.text("dump"));
+    print_text(describe_in_full(record, color_for(STDOUT_FILENO)));
+    session.note(compare_with_earlier_runs(record, setup, session.out_path()));
+    if (arguments.has("dump") && !record.digest.empty())
+      session.note("The tensors are in " + arguments.text("dump") + '.');
+    session.add(std::move(record));
+  });
+  return session.conclude_briefly();
+}
+
+ExitCode replay_run(const Arguments& arguments) {
+  const fs::path folder = arguments.operands.front();
+  if (arguments.has("dump") || arguments.has("after"))
+    throw bad_input("--dump and --after go with one case, not with a run's folder.");
+  const Run stored = read_run(folder);
+  if (stored.manifest.command == "exec" || stored.manifest.command == "diff") {
+    throw bad_input(
+        fmt::format("{} holds no cases. Its records came from: {}", folder.string(), stored.manifest.command_line));
+  }
+  std::vector<Record> failures = stored.records;
+  std::erase_if(failures, [](const Record& record) { return record.status != Status::fail; });
+  if (failures.empty()) {
+    print_line(fmt::format("The run in {} has no failure to replay.", folder.string()));
+    return conclude(stored).code == ExitCode::passed ? ExitCode::passed : ExitCode::could_not_check;
+  }
+
+  Session session("replay", arguments);
+  std::error_code ignored;
+  if (!arguments.has("out") && fs::equivalent(folder, session.out_path(), ignored)) session.write_to(folder / "replay");
+  std::map<std::pair<std::string, std::string>, Setup> setups;
+  std::vector<std::string> lines;
+  for (const Record& failure : failures) {
+    lines.push_back(failure.line);
+    if (setups.contains({failure.backend, failure.device})) continue;
+    const Setup setup =
+        session.open_setup(arguments.text("backend", failure.backend), arguments.text("device", failure.device),
+                           arguments.text("checks", fact_of(stored.manifest, "Checks", "all")),
+                           arguments.text("inputs", fact_of(stored.manifest, "Inputs")));
+    session.describe(setup);
+    setups.emplace(std::pair(failure.backend, failure.device), setup);
+  }
+  session.plan_lines(lines);
+  session.record([&] {
+    for (const Record& failure : failures) {
+      const Setup& setup = setups.at({failure.backend, failure.device});
+      Record record = Bench(setup).run_fresh(parse_case(failure.line), lines_before(failure));
+      record.index = std::ssize(session.run().records);
+      const std::string comparison = compare_with_stored(record, setup, {stored.manifest, {failure}});
+      print_line(fmt::format("{:<11} {}  {}", status_name(record.status), record.line, comparison));
+      if (!comparison.empty()) record.notes.push_back(comparison);
+      session.add(std::move(record));
+    }
+  });
+  return session.conclude();
+}
+
+ExitCode replay(const Arguments& arguments) {
+  const std::string& operand = arguments.operands.front();
+  std::error_code ignored;
+  const bool is_run = fs::exists(fs::path(operand) / "run.json", ignored);
+  const bool is_path = operand.find(':') == std::string::npos &&
+                       (operand.find_first_of("/.") != std::string::npos || operand == "lockstep-out");
+  return is_run || is_path ? replay_run(arguments) : replay_case(arguments);
+}
+
+}  // namespace
+
+Command replay_command() {
+  return {
+      .name = "replay",
+      .summary = "Run one case in full detail, or a finished run's failures.",
+      .operands = {"CASE|DIR", 1, 1},
+      .flags = with_shared_flags({
+          {"dump", "DIR", "Write inputs, outputs, expected values and budgets there as .npy files."},
+          inputs_flag(),
+          {"after", "CASE", "First run this case in the same process. May be repeated.", true},
+      }),
+      .examples = {"lockstep replay lstm:T=5000,N=4,C=32,H=32,zoneout=0.1,dropconnect=0.2,seed=7",
+                   "lockstep replay gru:T=2,N=1,H=1 --dump tensors", "lockstep replay lockstep-out"},
+      .run = replay,
+  };
+}
+
+}  // namespace lockstep

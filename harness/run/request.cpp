@@ -1,0 +1,77 @@
+#include "harness/run/request.h"
+
+#include <algorithm>
+#include <random>
+
+#include "reference/operators.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+constexpr uint64_t kMostCases = 1'000'000'000;
+
+Suite choose_suite(const Arguments& arguments, const Settings& settings) {
+  Suite suite =
+      arguments.has("suite") || !settings.suite ? load_suite(arguments.text("suite", "gate")) : *settings.suite;
+  merge_suite(suite, {.thresholds = settings.thresholds});
+  return suite;
+}
+
+// In Lockstep's own order, so that the order of the flags does not change the plan.
+std::vector<const Operator*> choose_operators(const Arguments& arguments, const Settings& settings) {
+  std::vector<const Operator*> named = arguments.has("op") ? std::vector<const Operator*>() : settings.operators;
+  for (const std::string& names : arguments.all("op")) {
+    for (const std::string& name : split(names, ',')) {
+      for (const Operator* op : operators_called(trim(name))) named.push_back(op);
+    }
+  }
+  std::vector<const Operator*> chosen;
+  for (const Operator& op : all_operators()) {
+    if (named.empty() || std::count(named.begin(), named.end(), &op) > 0) chosen.push_back(&op);
+  }
+  return chosen;
+}
+
+uint64_t choose_seed(const Arguments& arguments, const Session& session, const Shard& shard) {
+  if (arguments.text("seed") != "random") return arguments.number("seed", 1);
+  if (shard.count > 1) {
+    throw bad_input(
+        "--seed random would give each shard another plan. Give all shards one number, such as the CI run's.");
+  }
+  std::error_code ignored;
+  if (arguments.has("resume") && std::filesystem::exists(session.out_path() / "run.json", ignored)) {
+    return read_run(session.out_path()).manifest.plan.seed;
+  }
+  return std::random_device()();
+}
+
+}  // namespace
+
+bool runs_a_suite(const Arguments& arguments) {
+  return arguments.operands.empty() || arguments.has("suite") || arguments.has("op") || arguments.has("cases");
+}
+
+PlanRequest read_request(const Arguments& arguments, const Session& session, const Shard& shard) {
+  PlanRequest request{.shards = shard.count};
+  for (const std::string& line : arguments.operands) request.typed.push_back(parse_case(line));
+  request.seed = choose_seed(arguments, session, shard);
+  if (!runs_a_suite(arguments)) return request;
+
+  request.suite = choose_suite(arguments, session.settings());
+  request.operators = choose_operators(arguments, session.settings());
+  if (arguments.has("cases")) request.cases = arguments.number("cases", 0, 1, kMostCases);
+  request.endless = arguments.has("time") && !request.cases;
+  return request;
+}
+
+std::vector<const Operator*> operators_lacking(const PlanRequest& request, std::span<const Setup> setups) {
+  std::vector<const Operator*> lacking = request.operators;
+  std::erase_if(lacking, [&](const Operator* op) {
+    return std::any_of(setups.begin(), setups.end(),
+                       [&](const Setup& setup) { return !offered_types(setup.target.backend, *op).empty(); });
+  });
+  return lacking;
+}
+
+}  // namespace lockstep

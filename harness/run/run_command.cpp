@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/run/commands.h"
+#include "harness/run/failures.h"
+#include "harness/run/request.h"
+#include "harness/run/shard.h"
+#include "harness/run/sweep.h"
+#include "reports/baseline.h"
+#include "support/numbers.h"
+#include "support/terminal.h"
+
+namespace lockstep {
+namespace {
+
+using Operators = std::vector<const Operator*>;
+
+bool holds(const Operators& operators, const Operator* op) {
+  return std::count(operators.begin(), operators.end(), op) > 0;
+}
+
+ExitCode print_plan(Planner planner, const Shard& shard) {
+  do {
+    std::string text;
+    const std::vector<PlannedCase> round = planner.next_round();
+    if (round.empty()) break;
+    for (const PlannedCase& entry : round) {
+      if (entry.shard == shard.index) text += entry.planned.line() + '\n';
+    }
+    print_text(text);
+  } while (planner.size());
+  return ExitCode::passed;
+}
+
+// A plugin for one operator should not drown in the others' cases. But an operator that was asked for, or that passed
+// in the baseline, keeps all of its own.
+Operators absent_operators(const Arguments& arguments, const PlanRequest& request, std::span<const Setup> setups,
+                           const std::optional<Run>& baseline) {
+  if (arguments.has("op") || request.suite.groups.empty()) return {};
+  Operators absent = operators_lacking(request, setups);
+  if (absent.size() == request.operators.size()) return {};
+  if (!baseline) return absent;
+  for (const Record& record : baseline->records) {
+    if (record.status == Status::pass) std::erase_if(absent, [&](const Operator* op) { return op->name == record.op; });
+  }
+  return absent;
+}
+
+// --op narrows what is required too, and typed cases alone are not the gate.
+std::vector<CasePattern> required_patterns(const Arguments& arguments, const Settings& settings,
+                                           const PlanRequest& request) {
+  if (!runs_a_suite(arguments)) return {};
+  std::vector<CasePattern> required = settings.required;
+  std::erase_if(required, [&](const CasePattern& pattern) {
+    return arguments.has("op") && !holds(request.operators, pattern.operators().front());
+  });
+  return required;
+}
+
+std::vector<Requirement> check_coverage(const std::vector<CasePattern>& required, const std::vector<Record>& records) {
+  std::vector<Requirement> requirements;
+  for (const CasePattern& pattern : required) {
+    const bool met = std::any_of(records.begin(), records.end(), [&](const Record& record) {
+      const bool judged = record.status == Status::pass || record.status == Status::fail;
+      return judged && record.op == pattern.operators().front()->name && pattern.matches(parse_case(record.line));
+    });
+    requirements.push_back({pattern.text(), met});
+  }
+  return requirements;
+}
+
+void announce(const Manifest& manifest, const Setup& setup, int jobs) {
+  const Plan& plan = manifest.plan;
+  std::string what =
+      plan.suite.empty() ? "the given cases" : fmt::format("suite {} with seed {}", plan.suite, plan.seed);
+  if (manifest.shard.count > 1) what += fmt::format(", shard {}/{},", manifest.shard.index, manifest.shard.count);
+  print_line(fmt::format("Running {} on {} and {}, {} at a time.", what, setup.target.backend.name,
+                         setup.target.description, jobs));
+}
+
+// The settings may have changed since the run that is resumed.
+void mark_stored_failures(Session& session) {
+  for (Record& record : session.run().records) {
+    if (record.status == Status::fail) mark_known_failures(session.settings().known, parse_case(record.line), record);
+  }
+}
+
+ExitCode run(const Arguments& arguments) {
+  const Shard shard = parse_shard(arguments.text("shard", "1/1"));
+  const double seconds = arguments.has("time") ? parse_duration(arguments.text("time"), "--time") : Deadline::kNever;
+  const double shrink_seconds = parse_duration(arguments.text("shrink-time", "30s"), "--shrink-time");
+  Session session("run", arguments);
+  PlanRequest request = read_request(arguments, session, shard);
+  if (arguments.has("dry-run")) return print_plan(Planner(request), shard);
+
+  std::optional<Run> baseline;
+  if (arguments.has("baseline")) baseline = read_run(arguments.text("baseline"));
+  const std::vector<Setup> setups = session.open_setups();
+  for (const Setup& setup : setups) session.describe(setup);
+  request.absent = absent_operators(arguments, request, setups, baseline);
+  const Planner planner(request);
+  const std::vector<CasePattern> required = required_patterns(arguments, session.settings(), request);
+
+  Run& run = session.run();
+  run.manifest.plan = {planner.id(), request.suite.name, request.seed, arguments.has("time") ? 0 : *planner.size()};
+  run.manifest.shard = shard;
+  run.manifest.strict = arguments.has("strict");
+  const auto work = [&] {
+    mark_stored_failures(session);
+    const Operators nobodys = operators_lacking(request, setups);
+    for (const Setup& setup : setups) {
+      announce(run.manifest, setup, session.jobs(setup));
+      retry_remembered(session, setup, request.operators);
+      Operators left_to_others = operators_lacking(request, {&setup, 1});
+      std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
+      sweep(session, setup,
+            {planner, std::ssize(request.typed), seconds / static_cast<double>(setups.size()), left_to_others});
+      shrink_one_of_each_cause(session, setup, shrink_seconds);
+    }
+    run.manifest.required = check_coverage(required, run.records);
+    if (baseline) compare_with_baseline(run, *baseline, arguments.text("baseline"));
+    if (shard.count > 1) return;  // another shard may hold the case that still fails
+    for (const std::string& sentence : known_failures_that_pass(session.settings().known, run.records))
+      session.note(sentence);
+  };
+  session.record(work, arguments.has("resume"));
+  return session.conclude();
+}
+
+}  // namespace
+
+Command run_command() {
+  return {
+      .name = "run",
+      .summary = "Check a backend on a suite of cases: the gate.",
+      .operands = {"[CASE...]", 0, Operands::kAny},
+      .flags = with_shared_flags({
+          {"suite", "NAME|FILE",
+           "smoke, gate, long, huge, a TOML file or a list of case lines. Default: the project's, or gate."},
+          {"op", "NAME", "Only this operator or family. May be repeated.", true},
+          {"cases", "N", "The number of cases in all. Default: the suite once."},
+          {"time", "TIME", "Start no case after this long, such as 90s or 5m. Without --cases, go on until then."},
+          {"seed", "N|random", "Decides which cases are generated. Default: 1."},
+          jobs_flag(),
+          {"shard", "I/N|auto", "Run part I of N, counting from 1. auto reads Slurm's and GitLab's variables."},
+          {"resume", "", "Go on with the run that --out holds."},
+          {"baseline", "DIR", "Compare with an earlier run. A case that passed there must still be judged."},
+          {"strict", "", "Count undecided and unsupported cases as failures."},
+          {"shrink-time", "TIME", "The time for shrinking failures. Default: 30s; 0 for none."},
+          failures_flag(),
+          {"dry-run", "", "Print the case lines and run nothing."},
+      }),
+      .examples = {"lockstep run --suite smoke", "lockstep run --backend build/libgru.so --op gru",
+                   "lockstep run --seed random --time 10m", "lockstep run --shard 2/4 --out shard-2",
+                   "lockstep run lstm:T=100,H=33,zoneout=0.25 nll:N=1025,weights=1"},
+      .run = run,
+  };
+}
+
+}  // namespace lockstep

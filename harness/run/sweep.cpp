@@ -1,0 +1,142 @@
+#include "harness/run/sweep.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <set>
+
+#include "harness/run/confirm.h"
+#include "harness/run/twin.h"
+#include "harness/session/progress.h"
+#include "harness/session/threads.h"
+#include "reports/conclusion.h"
+#include "support/numbers.h"
+
+namespace lockstep {
+namespace {
+
+// Bounds the earlier cases that a failure can depend on.
+constexpr size_t kCasesOfAProcess = 500;
+
+class Sweep {
+ public:
+  Sweep(Session& session, const Setup& setup, SweepOrder order);
+  void run();
+
+ private:
+  void work();
+  void check(Bench& bench, const Case& tried, int64_t index);
+  std::optional<PlannedCase> next(const std::optional<PlannedCase>& finished);
+  bool refill();
+  void show();
+
+  Session& session_;
+  const Setup& setup_;
+  Confirmer confirmer_;
+  std::set<std::pair<int64_t, std::string>> stored_;  // by an earlier, killed run
+
+  std::mutex mutex_;  // over all that follows, and the session
+  SweepOrder order_;
+  Deadline deadline_;
+  std::deque<PlannedCase> waiting_;
+  std::set<const Operator*> met_;
+  std::set<std::string> causes_;
+  int64_t planned_ = 0, queued_ = 0, done_ = 0;
+  double queued_cost_ = 0, done_cost_ = 0;
+  bool timed_out_ = false;
+  Tally tally_;
+  Progress progress_;
+};
+
+Sweep::Sweep(Session& session, const Setup& setup, SweepOrder order)
+    : session_(session), setup_(setup), order_(std::move(order)), deadline_(order_.seconds) {
+  for (const Record& record : session.run().records) {
+    if (record.backend == setup.target.backend.name) stored_.emplace(record.index, record.line);
+  }
+}
+
+void Sweep::run() {
+  run_on_threads(
+      session_.jobs(setup_), [&] { work(); }, [&] { show(); });
+  if (timed_out_ && order_.planner.size()) session_.note("The time ran out before the last case.");
+}
+
+void Sweep::work() {
+  Bench bench(setup_);
+  for (std::optional<PlannedCase> entry; (entry = next(entry));) {
+    check(bench, entry->planned, entry->index);
+    if (entry->index < order_.typed || setup_.target.support(entry->planned).declaration != nullptr) continue;
+    if (const std::optional<Case> twin = supported_twin(setup_.target, entry->planned))
+      check(bench, *twin, entry->index);
+  }
+}
+
+void Sweep::check(Bench& bench, const Case& tried, int64_t index) {
+  if (!stored_.empty() && stored_.contains({index, tried.line()})) return;
+  if (bench.earlier_lines().size() >= kCasesOfAProcess) bench.restart();
+  Record record = bench.run(tried);
+  if (is_new_failure(record)) record = confirmer_.confirm(bench, tried, std::move(record));
+  record.index = index;
+
+  const std::lock_guard lock(mutex_);
+  if (is_new_failure(record) && causes_.insert(cause_of(record)).second) {
+    progress_.print(fmt::format("{} in {}", main_finding(record)->kind, record.line));
+  }
+  tally_.add(record);
+  session_.add(std::move(record));
+}
+
+std::optional<PlannedCase> Sweep::next(const std::optional<PlannedCase>& finished) {
+  const std::lock_guard lock(mutex_);
+  if (finished) {
+    ++done_;
+    done_cost_ += finished->cost;
+  }
+  while (waiting_.empty()) {
+    if (!refill()) return std::nullopt;
+  }
+  timed_out_ = deadline_.passed();
+  if (timed_out_) return std::nullopt;
+  PlannedCase entry = std::move(waiting_.front());
+  waiting_.pop_front();
+  return entry;
+}
+
+bool Sweep::refill() {
+  throw_if_stopped();
+  std::vector<PlannedCase> round = order_.planner.next_round();
+  planned_ += std::ssize(round);
+  for (PlannedCase& entry : round) {
+    const Operator* op = entry.planned.op;
+    const bool left_out =
+        !met_.insert(op).second && std::count(order_.left_to_others.begin(), order_.left_to_others.end(), op) > 0;
+    if (left_out || entry.shard != session_.run().manifest.shard.index) continue;
+    ++queued_;
+    // What a killed run has done takes no time now.
+    if (stored_.contains({entry.index, entry.planned.line()})) entry.cost = 0;
+    queued_cost_ += entry.cost;
+    waiting_.push_back(std::move(entry));
+  }
+  return !round.empty();
+}
+
+void Sweep::show() {
+  const std::lock_guard lock(mutex_);
+  double fraction = order_.seconds < Deadline::kNever ? 1 - deadline_.seconds_left() / order_.seconds : 0;
+  std::string state = counted(done_, "case");
+  if (const std::optional<int64_t> size = order_.planner.size(); size && queued_cost_ > 0) {
+    // Rounds that are not yet planned will be like those that are.
+    const double whole = static_cast<double>(*size) / static_cast<double>(planned_);
+    fraction = std::max(fraction, done_cost_ / (queued_cost_ * whole));
+    state = fmt::format("{} of {:.0f} cases", done_, static_cast<double>(queued_) * whole);
+  }
+  progress_.show(fmt::format("{}: {}", state, tally_.text()), fraction);
+}
+
+}  // namespace
+
+void sweep(Session& session, const Setup& setup, SweepOrder order) { Sweep(session, setup, std::move(order)).run(); }
+
+}  // namespace lockstep

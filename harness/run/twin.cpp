@@ -1,0 +1,66 @@
+#include "harness/run/twin.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+// The default where the backend takes it, and otherwise a value that it does take.
+std::string accepted_value(const Declaration& declaration, const Option& option, const std::string& wanted,
+                           uint64_t seed) {
+  const bool is_size = option.kind == Option::Kind::size;
+  const std::string& first = is_size ? wanted : option.fallback;
+  const auto declared = declaration.options.find(option.name);
+  if (declared == declaration.options.end() || declaration.accepts(option, first)) return first;
+  const Accepted& accepted = declared->second;
+  if (!accepted.values.empty()) return accepted.values[seed % accepted.values.size()];
+  const bool too_large = accepted.most && std::stod(first) > *accepted.most;
+  return fmt::format("{}", too_large ? *accepted.most : accepted.least.value_or(0));
+}
+
+std::optional<Case> plainest_twin(const Declaration& declaration, const Case& wanted) {
+  Options::Values values{{"seed", std::to_string(wanted.seed)}};
+  for (const Option& option : all_options(*wanted.op)) {
+    values[option.name] = accepted_value(declaration, option, wanted.value(option.name), wanted.seed);
+  }
+  values["dtype"] = dtype_name(declaration.dtype);
+  if (!declaration.has_backward) values["mode"] = std::string("eval");
+  return valid_case(*wanted.op, values);
+}
+
+}  // namespace
+
+std::optional<Case> supported_twin(const Target& target, const Case& unsupported) {
+  const auto is_supported = [&](const std::optional<Case>& tried) {
+    return tried && target.support(*tried).declaration != nullptr;
+  };
+  // If only the way of calling is refused, other cases cover the rest.
+
+  if (is_supported(valid_case(*unsupported.op, unsupported.options.values()))) return std::nullopt;
+
+  std::vector<const Declaration*> declarations;
+  for (const Declaration& declaration : target.backend.declarations) {
+    if (declaration.op == unsupported.op) declarations.push_back(&declaration);
+  }
+  std::stable_partition(declarations.begin(), declarations.end(), [&](const Declaration* declaration) {
+    return declaration->dtype == unsupported.options.dtype();
+  });
+  for (const Declaration* declaration : declarations) {
+    std::optional<Case> twin = plainest_twin(*declaration, unsupported);
+    if (!is_supported(twin)) continue;
+    const Options::Values wanted = unsupported.given();
+    // Twice, since one option may be valid only after another.
+    for (int pass = 0; pass < 2; ++pass) {
+      for (const auto& [key, value] : wanted) {
+        if (twin->options.has(key) && twin->options.is(key, value)) continue;
+        if (std::optional<Case> nearer = changed(*twin, {{key, value}}); is_supported(nearer)) twin = std::move(nearer);
+      }
+    }
+    return twin;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lockstep

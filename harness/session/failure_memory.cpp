@@ -1,0 +1,66 @@
+#include "harness/session/failure_memory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cases/text_file.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kHeading = "# Cases that have failed. `lockstep run` tries them first, so commit this file.\n";
+
+// A plugin goes by its file's name, since its folder differs from one checkout to another.
+std::string name_of(const Backend& backend) {
+  return fs::path(backend.name).has_extension() ? backend.file.filename().string() : backend.name;
+}
+
+void append_line(const fs::path& file, const std::string& line) {
+  const std::string text = fs::exists(file) ? read_edited_text(file) : "";
+  if (text.empty()) {
+    replace_file(file, kHeading + line);
+  } else if (text == read_file(file) && text.ends_with('\n')) {
+    File::for_appending(file).append(line);  // another shard may be doing the same
+  } else {
+    replace_file(file, text + (text.ends_with('\n') ? "" : "\n") + line);
+  }
+}
+
+}  // namespace
+
+FailureMemory::FailureMemory(fs::path file) : file_(std::move(file)) {
+  std::error_code ignored;
+  if (!file_.empty() && fs::exists(file_, ignored)) entries_ = read_case_list(file_);
+}
+
+std::vector<ListedCase> FailureMemory::recall(const Backend& backend) const {
+  std::vector<ListedCase> entries = entries_;
+  const std::string name = name_of(backend);
+  std::erase_if(entries, [&](const ListedCase& entry) { return !entry.backend.empty() && entry.backend != name; });
+  return entries;
+}
+
+std::string FailureMemory::remember(const Backend& backend, const Case& failing, const Finding& finding, bool flaky) {
+  if (file_.empty())
+    return "Runs try failures like this one first if given --failures FILE, or in a project with a lockstep.toml.";
+  ListedCase entry{.listed = failing, .backend = name_of(backend), .flaky = flaky};
+  if (flaky) entry.listed.sched.reset();  // a schedule means nothing once the kernel is edited
+  const auto is_same = [&](const ListedCase& other) {
+    return other.flaky == flaky && other.listed.line() == entry.listed.line();
+  };
+  if (const auto known = recall(backend); std::any_of(known.begin(), known.end(), is_same)) return "";
+  try {
+    append_line(file_, list_entry(entry, finding.kind + (finding.tensor.empty() ? "" : " in " + finding.tensor)));
+  } catch (const Error& error) {
+    return fmt::format("A failure was not remembered: {}", error.what());
+  }
+  entries_.push_back(std::move(entry));
+  return fmt::format("{} has new lines, which later runs try first. Commit it.", file_.string());
+}
+
+}  // namespace lockstep

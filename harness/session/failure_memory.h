@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "cases/case_list.h"
+#include "harness/worker/target.h"
+#include "reports/record.h"
+
+namespace lockstep {
+
+// The file of shrunk lines that a project commits, and that later runs try first.
+class FailureMemory {
+ public:
+  // With an empty path it holds and keeps nothing. The file need not exist yet.
+  explicit FailureMemory(std::filesystem::path file);
+
+  std::vector<ListedCase> recall(const Backend& backend) const;
+
+  // Adds the line, unless it is there. Returns a sentence that says what happened, or "".
+  std::string remember(const Backend& backend, const Case& failing, const Finding& finding, bool flaky);
+
+ private:
+  std::filesystem::path file_;
+  std::vector<ListedCase> entries_;
+};
+
+}  // namespace lockstep

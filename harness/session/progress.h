@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "harness/session/clock.h"
+
+namespace lockstep {
+
+// One line that is rewritten in place on a terminal, and a plain line now and then in a log. One thread at a time.
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  // `fraction` is the share of the work that is done, from which the time left follows.
+  void show(const std::string& state, double fraction);
+  // A line that stays.
+  void print(const std::string& line);
+
+ private:
+  void clear();
+
+  Stopwatch since_start_, since_line_;
+  bool shown_ = false;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,202 @@
+#include "harness/session/session.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cases/plan.h"
+#include "harness/session/threads.h"
+#include "reference/operators.h"
+#include "reports/conclusion.h"
+#include "reports/terminal.h"
+#include "support/terminal.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kMostJobs = 1024;
+constexpr int kUsualJobsOnACard = 4;  // each has a CUDA context, which takes device memory
+
+fs::path memory_file(const Arguments& arguments, const Settings& settings) {
+  if (arguments.has("failures")) return arguments.text("failures") == "none" ? "" : arguments.text("failures");
+  if (!settings.file.empty()) return settings.failures;
+  std::error_code ignored;
+  return fs::exists(kFailuresName, ignored) ? kFailuresName : "";
+}
+
+std::string command_line(const std::string& command, const Arguments& arguments) {
+  std::string text = "lockstep " + command;
+  for (const std::string& operand : arguments.operands) text += ' ' + shell_word(operand);
+  for (const auto& [name, values] : arguments.flags) {
+    if (values.empty()) text += " --" + name;
+    for (const std::string& value : values) text += fmt::format(" --{} {}", name, shell_word(value));
+  }
+  return text;
+}
+
+template <class T>
+void add_once(std::vector<T>& items, T item) {
+  if (std::find(items.begin(), items.end(), item) == items.end()) items.push_back(std::move(item));
+}
+
+}  // namespace
+
+std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
+  own.insert(
+      own.end(),
+      {
+          {"backend", "NAME|PATH", "What to test: a built-in backend or a plugin. Default: the project's, or cuda.",
+           true},
+          {"device", "DEVICE", "auto, virtual or cuda:N. The default, auto, is a real GPU if there is one."},
+          {"checks", "LIST", "The virtual GPU's checks: all (the default), none, or names parted by commas."},
+          {"out", "DIR", "Where results and reports go. Default: lockstep-out."},
+          {"settings", "FILE|none", "The project's settings. Default: the nearest lockstep.toml in this repository."},
+      });
+  return own;
+}
+
+Flag inputs_flag() { return {"inputs", "DIR", "Your own tensors, or a dump, in place of generated ones."}; }
+Flag jobs_flag() { return {"jobs", "N", "Worker processes. Default: one for each core, and at most 4 on a real GPU."}; }
+Flag failures_flag() {
+  return {"failures", "FILE|none",
+          "The list of past failures. Default: lockstep-failures.txt, if it or lockstep.toml exists."};
+}
+
+Session::Session(std::string command, const Arguments& arguments)
+    : arguments_(arguments),
+      settings_(load_settings(arguments.text("settings"))),
+      memory_(memory_file(arguments, settings_)),
+      out_path_(arguments.text("out", "lockstep-out")),
+      jobs_(static_cast<int>(arguments.number("jobs", 0, 1, kMostJobs))) {
+  run_.manifest.command_line = command_line(command, arguments);
+  run_.manifest.command = std::move(command);
+  if (utsname system{}; uname(&system) == 0) {
+    run_.manifest.environment.push_back(
+        {"System", fmt::format("{} {} {}", system.sysname, system.release, system.machine)});
+  }
+  if (!settings_.file.empty()) run_.manifest.environment.push_back({"Settings", settings_.file.string()});
+}
+
+std::vector<Setup> Session::open_setups() {
+  std::vector<std::string> names;
+  for (const std::string& name : arguments_.has("backend") ? arguments_.all("backend") : settings_.backends)
+    add_once(names, name);
+  if (names.empty()) names.emplace_back("cuda");
+  std::vector<Setup> setups;
+  for (const std::string& name : names) {
+    setups.push_back(open_setup(name, arguments_.text("device", "auto"), arguments_.text("checks", "all"),
+                                arguments_.text("inputs")));
+  }
+  return setups;
+}
+
+Setup Session::open_setup_for(const Case& tried) {
+  if (arguments_.all("backend").size() > 1) throw bad_input(run_.manifest.command + " takes one --backend.");
+  std::vector<Setup> setups = open_setups();
+  const auto takes_it = std::find_if(setups.begin(), setups.end(), [&](const Setup& setup) {
+    return setup.target.support(tried).declaration != nullptr;
+  });
+  Setup setup = std::move(takes_it == setups.end() ? setups.front() : *takes_it);
+  describe(setup);
+  return setup;
+}
+
+Setup Session::open_setup(const std::string& backend, const std::string& device, const std::string& checks,
+                          const std::string& inputs) const {
+  std::error_code ignored;
+  if (!inputs.empty() && !fs::exists(inputs, ignored)) {
+    throw bad_input(
+        fmt::format("--inputs: there is no '{}'. Give a folder of .npy files, as replay --dump writes.", inputs));
+  }
+  return {.target = open_target(backend, device, checks), .inputs = inputs, .known = settings_.known};
+}
+
+int Session::jobs(const Setup& setup) const {
+  if (jobs_ > 0) return jobs_;
+  return setup.target.device.starts_with("cuda") ? std::min(usable_cores(), kUsualJobsOnACard) : usable_cores();
+}
+
+void Session::describe(const Setup& setup) {
+  Manifest& manifest = run_.manifest;
+  const Target& target = setup.target;
+  add_once(manifest.subjects, {target.backend.name, target.device, target.backend.hash});
+  add_once(manifest.environment, {"Device", target.description});
+  add_once(manifest.environment, {"Checks", target.checks});
+  if (!setup.inputs.empty()) add_once(manifest.environment, {"Inputs", setup.inputs.string()});
+  for (const Operator& op : all_operators()) {
+    add_once(manifest.coverage, {op.name, target.backend.name, offered_types(target.backend, op)});
+  }
+}
+
+void Session::plan_lines(const std::vector<std::string>& lines) {
+  run_.manifest.plan = {.id = plan_id(lines), .cases = std::ssize(lines)};
+}
+
+void Session::record(const std::function<void()>& work, bool resume) {
+  stop_on_signals();
+  out_.emplace(out_path_);
+  if (resume) {
+    run_.records = out_->resume(run_.manifest);
+  } else {
+    out_->start(run_.manifest);
+  }
+  const Stopwatch watch;
+  try {
+    work();
+    run_.manifest.finished = true;
+  } catch (const Stopped&) {
+    note(run_.manifest.command == "run" ? "Interrupted. The same command with --resume goes on from here."
+                                        : "Interrupted.");
+  }
+  run_.manifest.seconds += watch.seconds();
+  out_->finish(run_);
+}
+
+void Session::add(Record record) {
+  out_->append(record);
+  run_.records.push_back(std::move(record));
+}
+
+void Session::note(const std::string& sentence) {
+  if (!sentence.empty()) add_once(run_.manifest.notes, sentence);
+}
+
+void Session::remember(const Setup& setup, const Record& failed, bool flaky) {
+  // With the user's own tensors, a line alone does not bring the failure back.
+  if (!is_new_failure(failed) || !setup.inputs.empty()) return;
+  const Case failing = parse_case(failed.shrunk ? failed.shrunk->line : failed.line);
+  note(memory_.remember(setup.target.backend, failing, *main_finding(failed), flaky));
+}
+
+ExitCode Session::conclude() const {
+  print_text(describe_ending(run_, out_->report_path(), color_for(STDOUT_FILENO)));
+  return lockstep::conclude(run_).code;
+}
+
+ExitCode Session::conclude_briefly() const {
+  print_text(annotations_if_on_github(run_) + describe_conclusion(run_, color_for(STDOUT_FILENO)));
+  print_line("Report: " + out_->report_path().string());
+  return lockstep::conclude(run_).code;
+}
+
+std::string fact_of(const Manifest& manifest, std::string_view name, std::string_view fallback) {
+  for (const Fact& fact : manifest.environment) {
+    if (fact.name == name) return fact.value;
+  }
+  return std::string(fallback);
+}
+
+std::vector<std::string> offered_types(const Backend& backend, const Operator& op) {
+  std::vector<std::string> types;
+  for (const Declaration& declaration : backend.declarations) {
+    if (declaration.op == &op) add_once(types, std::string(dtype_name(declaration.dtype)));
+  }
+  return types;
+}
+
+}  // namespace lockstep

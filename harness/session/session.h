@@ -1,0 +1,77 @@
+#pragma once
+
+// What run, replay, hunt and shrink share: their flags, the project's settings, and the output folder.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/cli/command.h"
+#include "harness/session/bench.h"
+#include "harness/session/failure_memory.h"
+#include "harness/session/settings.h"
+#include "reports/output_folder.h"
+
+namespace lockstep {
+
+// A command's own flags, and then the shared ones.
+std::vector<Flag> with_shared_flags(std::vector<Flag> own);
+Flag inputs_flag();
+Flag jobs_flag();
+Flag failures_flag();
+
+class Session {
+ public:
+  Session(std::string command, const Arguments& arguments);
+
+  const Settings& settings() const { return settings_; }
+  const std::filesystem::path& out_path() const { return out_path_; }
+  FailureMemory& memory() { return memory_; }
+  Run& run() { return run_; }
+
+  // Those of --backend, or else the project's, or else cuda.
+  std::vector<Setup> open_setups();
+  // The first of them that takes the case.
+  Setup open_setup_for(const Case& tried);
+  Setup open_setup(const std::string& backend, const std::string& device, const std::string& checks,
+                   const std::string& inputs) const;
+  int jobs(const Setup& setup) const;
+
+  // Enters the setup in the manifest.
+  void describe(const Setup& setup);
+  // A plan of just these lines.
+  void plan_lines(const std::vector<std::string>& lines);
+
+  // Runs `work` between starting the output folder, or resuming it, and rendering it. After Ctrl-C the run is stored as
+  // unfinished.
+  void record(const std::function<void()>& work, bool resume = false);
+  // One thread at a time.
+  void add(Record record);
+  void note(const std::string& sentence);
+  // Adds a new failure's line, shrunk if it is, to the failure memory.
+  void remember(const Setup& setup, const Record& failed, bool flaky);
+
+  // Prints the failures, the verdict and where the report is.
+  ExitCode conclude() const;
+  // For a command that has already shown its cases.
+  ExitCode conclude_briefly() const;
+
+  void write_to(std::filesystem::path folder) { out_path_ = std::move(folder); }
+
+ private:
+  const Arguments& arguments_;
+  Settings settings_;
+  FailureMemory memory_;
+  std::filesystem::path out_path_;
+  int jobs_;  // 0 unless given
+  std::optional<OutputFolder> out_;
+  Run run_;
+};
+
+std::vector<std::string> offered_types(const Backend& backend, const Operator& op);
+
+// The value of a fact in the manifest's environment.
+std::string fact_of(const Manifest& manifest, std::string_view name, std::string_view fallback = "");
+
+}  // namespace lockstep

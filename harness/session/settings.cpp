@@ -1,0 +1,94 @@
+#include "harness/session/settings.h"
+
+#include "cases/toml_table.h"
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSettingsName = "lockstep.toml";
+
+// Outside a repository only the current folder counts: a file further up may be anybody's.
+fs::path find_settings() {
+  std::error_code ignored;
+  if (fs::exists(kSettingsName, ignored)) return kSettingsName;
+  fs::path nearest;
+  for (fs::path folder = fs::current_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+    if (nearest.empty() && fs::exists(folder / kSettingsName, ignored)) nearest = fs::proximate(folder / kSettingsName);
+    if (fs::exists(folder / ".git", ignored)) return nearest;
+  }
+  return {};
+}
+
+std::vector<std::string> texts(const TomlTable& table, std::string_view key) {
+  std::vector<std::string> found;
+  table.for_each_text(key, [&](const std::string& text) { found.push_back(text); });
+  return found;
+}
+
+KnownFailure read_known_failure(const TomlTable& table) {
+  table.expect_keys({"reason", "case", "backend", "kind", "tensor", "source"});
+  KnownFailure known{.place = table.place(),
+                     .reason = table.text("reason"),
+                     .cases = CasePattern("*"),
+                     .backend = table.text("backend"),
+                     .kind = table.text("kind"),
+                     .tensors = texts(table, "tensor")};
+  if (!table.text("case").empty()) {
+    table.for_each_text("case", [&](const std::string& text) { known.cases = CasePattern(text); });
+  }
+  table.for_each_text("source", [&](const std::string& source) {
+    const size_t colon = source.find_last_not_of("0123456789");
+    if (colon == std::string::npos || colon + 1 == source.size() || source[colon] != ':') {
+      throw bad_input("'source' takes a file and a line, such as \"gru.cu:88\".");
+    }
+    known.sources.push_back(source);
+  });
+  if (known.reason.empty()) table.refuse("reason", "a known failure needs a 'reason', which reports show.");
+  if (known.kind.empty()) table.refuse("kind", "a known failure needs a 'kind', such as \"gradient-mismatch\".");
+  const bool numerical = known.kind.ends_with("-mismatch");
+  if (known.tensors.empty() && known.sources.empty() && (numerical || !table.has("case"))) {
+    table.refuse(
+        "", "a known failure needs a 'tensor' or a 'source' (or, for a crash, a 'case'), or it would hide new faults.");
+  }
+  return known;
+}
+
+Settings read_settings(const fs::path& path) {
+  const TomlTable file = TomlTable::read(path);
+  file.expect_keys({"format", "backends", "suites", "operators", "thresholds", "require", "known", "failures"});
+  const fs::path folder = path.parent_path();
+  Settings settings{.file = path,
+                    .thresholds = file.integers("thresholds", 1, INT32_MAX - 1),
+                    .failures = folder / file.text("failures", kFailuresName)};
+  file.for_each_text("backends", [&](const std::string& name) {
+    const bool is_path = fs::path(name).has_extension();
+    settings.backends.push_back(is_path ? (folder / name).string() : name);
+  });
+  file.for_each_text("suites", [&](const std::string& name) {
+    const Suite suite = load_suite(name, folder);
+    if (!settings.suite) settings.suite.emplace();
+    merge_suite(*settings.suite, suite);
+    settings.suite->name += (settings.suite->name.empty() ? "" : "+") + name;
+  });
+  file.for_each_text("operators", [&](const std::string& name) {
+    for (const Operator* op : operators_called(name)) settings.operators.push_back(op);
+  });
+  file.for_each_text("require", [&](const std::string& text) {
+    for (CasePattern& pattern : CasePattern(text).expanded()) settings.required.push_back(std::move(pattern));
+  });
+  for (const TomlTable& table : file.tables("known")) settings.known.push_back(read_known_failure(table));
+  return settings;
+}
+
+}  // namespace
+
+Settings load_settings(const std::string& chosen) {
+  if (chosen == "none") return {};
+  const fs::path path = chosen.empty() ? find_settings() : fs::path(chosen);
+  return path.empty() ? Settings() : read_settings(path);
+}
+
+}  // namespace lockstep

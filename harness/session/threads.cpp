@@ -1,0 +1,65 @@
+#include "harness/session/threads.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <exception>
+#include <future>
+#include <vector>
+
+namespace lockstep {
+namespace {
+
+// A signal handler can reach nothing else.
+std::atomic<bool>& stopping() {
+  static constinit std::atomic<bool> flag = false;
+  return flag;
+}
+
+}  // namespace
+
+void stop_on_signals() {
+  struct sigaction stop {};
+  stop.sa_handler = [](int) { stopping() = true; };
+  stop.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &stop, nullptr);
+  sigaction(SIGTERM, &stop, nullptr);
+  struct sigaction on_hangup {};
+  sigaction(SIGHUP, nullptr, &on_hangup);
+  if (on_hangup.sa_handler != SIG_IGN) sigaction(SIGHUP, &stop, nullptr);  // unless under nohup
+}
+
+void throw_if_stopped() {
+  if (stopping()) throw Stopped();
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? std::max(CPU_COUNT(&cores), 1) : 1;
+}
+
+void run_on_threads(int count, const std::function<void()>& work, const std::function<void()>& tick) {
+  const auto guarded = [&] {
+    try {
+      work();
+    } catch (const Stopped&) {
+      return;
+    } catch (...) {
+      stopping() = true;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> threads;
+  for (int i = 0; i < count; ++i) threads.push_back(std::async(std::launch::async, guarded));
+  for (const std::future<void>& thread : threads) {
+    while (thread.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
+      if (tick) tick();
+    }
+  }
+  for (std::future<void>& thread : threads) thread.get();
+  throw_if_stopped();
+}
+
+}  // namespace lockstep

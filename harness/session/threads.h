@@ -1,0 +1,22 @@
+#pragma once
+
+// Work on several threads that stops promptly on Ctrl-C, or when one of them fails.
+
+#include <functional>
+
+namespace lockstep {
+
+// Thrown by whatever was waiting when the work was told to stop.
+struct Stopped {};
+
+// From here on SIGINT, SIGTERM and SIGHUP stop the work instead of the process.
+void stop_on_signals();
+void throw_if_stopped();
+
+// The cores that this process may use.
+int usable_cores();
+
+// Calls `work` on that many threads, and `tick` on this one a few times a second. Rethrows the first exception.
+void run_on_threads(int count, const std::function<void()>& work, const std::function<void()>& tick = {});
+
+}  // namespace lockstep

@@ -1,0 +1,1 @@
+lockstep_library(shrink LINK lockstep-session)
