@@ -25,7 +25,7 @@ Coverage::Coverage(const Run& run) {
     }
   }
   for (const Record& record : run.records) {
-    if (record.dtype.empty()) continue;
+    if (record.dtype.empty() || is_comparison_of_files(record)) continue;
     Cell& cell = enter(record.op, subject_text(record), record.dtype);
     cell.tally.add(record);
     ++cell.cases;

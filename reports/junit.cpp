@@ -50,6 +50,7 @@ TestCase test_of(const Record& record, const Manifest& manifest) {
   const bool several_subjects = manifest.subjects.size() > 1;
   TestCase test{several_subjects ? record.op + " (" + subject_text(record) + ")" : record.op, record.line,
                 record.seconds};
+  if (is_comparison_of_files(record)) test.group = "tensors";
   if (record.status == Status::pass) return test;
 
   const Finding* finding = main_finding(record);

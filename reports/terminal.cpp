@@ -10,6 +10,7 @@
 #include "reports/conclusion.h"
 #include "reports/escape.h"
 #include "reports/renderings.h"
+#include "reports/side_by_side.h"
 #include "reports/wording.h"
 #include "support/text.h"
 
@@ -84,11 +85,7 @@ std::string heading(const Record& record, const ShownCase& shown, Color color) {
 }
 
 std::string findings_text(const std::vector<Finding>& findings, size_t most, Color color) {
-  // What makes the case fail comes first, so that the limit never hides it.
-  std::vector<Finding> ordered = findings;
-  std::stable_partition(ordered.begin(), ordered.end(), [](const Finding& finding) {
-    return finding.severity == Severity::error && finding.known.empty();
-  });
+  const std::vector<Finding> ordered = gravest_first(findings);
   std::string text;
   for (size_t i = 0; i < std::min(most, ordered.size()); ++i) text += describe(ordered[i], color);
   if (ordered.size() > most) text += counted(std::ssize(ordered) - most, "more finding") + ": replay shows all.\n";
@@ -157,6 +154,18 @@ std::string changes_text(const Run& run) {
   return text;
 }
 
+std::string side_by_side_text(const Run& run) {
+  const SideBySide comparison(run.records);
+  if (comparison.rows.empty()) return "";
+  Rows rows = {comparison.subjects};
+  for (int64_t i = 0; i < comparison.differing; ++i) {
+    rows.emplace_back();
+    for (const Record* record : comparison.rows[i]) rows.back().push_back(SideBySide::outcome_of(record));
+    rows.back().push_back(SideBySide::line_of(comparison.rows[i]));
+  }
+  return "\n" + comparison.summary() + "\n" + (comparison.differing > 0 ? limited_table(rows) : "");
+}
+
 }  // namespace
 
 Color color_for(int descriptor) {
@@ -197,6 +206,20 @@ std::string describe_in_full(const Record& record, Color color) {
   return text + replay_line(record, shown, color);
 }
 
+std::string describe_differences(const std::vector<Record>& records) {
+  Rows rows = {{"status", "tensor", "shape", "type", "absolute", "relative", "ulp", "bad"}};
+  for (const Record& record : records) {
+    rows.push_back({std::string(status_name(record.status)), shortened(record.line, 100)});
+    if (record.tensors.empty() || !record.tensors.front().differences) continue;
+    const TensorEvidence& tensor = record.tensors.front();
+    const Differences& most = *tensor.differences;
+    rows.back().insert(rows.back().end(), {tensor.shape, record.dtype, fmt::format("{:.3g}", most.absolute),
+                                           fmt::format("{:.3g}", most.relative), fmt::format("{:.3g}", most.ulps),
+                                           grouped_digits(tensor.bad), tensor.remark});
+  }
+  return table(rows);
+}
+
 std::string describe_failures(const Run& run, Color color) {
   std::string text;
   const std::vector<FailureGroup> groups = group_failures(run.records);
@@ -215,7 +238,7 @@ std::string describe_failures(const Run& run, Color color) {
   for (const auto& [record, finding] : warnings) {
     text += fmt::format("\n{}  Seen in {}\n", describe(*finding, color), printable(record->line));
   }
-  return text + unjudged_text(run, color) + changes_text(run);
+  return text + unjudged_text(run, color) + changes_text(run) + side_by_side_text(run);
 }
 
 std::string describe_conclusion(const Run& run, Color color) {

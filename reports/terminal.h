@@ -23,6 +23,9 @@ std::string describe(const Record& record, Color color = Color::off);
 // The same with a table of the tensors, the worst elements, the drift and the digest: for `replay`.
 std::string describe_in_full(const Record& record, Color color = Color::off);
 
+// A row for each tensor of a `diff`, with its largest errors.
+std::string describe_differences(const std::vector<Record>& records);
+
 // The end of a run: one failure of each cause, why cases were not judged, changes from the baseline, and the verdict.
 std::string describe_failures(const Run& run, Color color = Color::off);
 std::string describe_conclusion(const Run& run, Color color = Color::off);

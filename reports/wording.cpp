@@ -78,10 +78,22 @@ std::string advice_of(const Finding& finding) {
 std::string failure_title(const Record& record) {
   const Finding* finding = main_finding(record);
   if (finding == nullptr) return record.op + " fails";
+  if (is_comparison_of_files(record)) return record.line + ": " + finding->kind;
   const std::string title = record.op + ": " + finding->kind;
   if (!finding->locations.empty()) return title + " at " + place_text(finding->locations.front());
   const std::string& where = finding->tensor.empty() ? finding->kernel : finding->tensor;
   return where.empty() ? title : title + " in " + where;
+}
+
+std::string wrong_share(const TensorEvidence& tensor) {
+  return fmt::format("{} of {} wrong", grouped_digits(tensor.bad), grouped_digits(tensor.elements));
+}
+
+std::vector<Finding> gravest_first(std::vector<Finding> findings) {
+  std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
+    return finding.severity == Severity::error && finding.known.empty();
+  });
+  return findings;
 }
 
 std::string gist_of(const Record& record) {

@@ -29,6 +29,14 @@ std::string advice_of(const Finding& finding);
 // "gru: gradient-mismatch in dx", or "lstm: data-race at lstm.cu:88".
 std::string failure_title(const Record& record);
 
+std::string wrong_share(const TensorEvidence& tensor);  // "3 of 1,024 wrong"
+
+// What makes a case fail comes first, so that no limit on a list hides it.
+std::vector<Finding> gravest_first(std::vector<Finding> findings);
+
+// `diff` makes a record of each tensor, named by its `line`, with no operator.
+inline bool is_comparison_of_files(const Record& record) { return record.op.empty(); }
+
 // One line on why the case did not pass; "" if it did.
 std::string gist_of(const Record& record);
 

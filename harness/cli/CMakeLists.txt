@@ -9,5 +9,7 @@ set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE
   lockstep-command
+  lockstep-diff-command
+  lockstep-report-command
 )
 lockstep_ship(lockstep bin)

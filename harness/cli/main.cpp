@@ -4,6 +4,8 @@
 #include <system_error>
 
 #include "harness/cli/command.h"
+#include "harness/diff/command/diff_command.h"
+#include "harness/report/report_command.h"
 #include "support/installation.h"
 #include "support/terminal.h"
 #include "support/text.h"
@@ -14,6 +16,8 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // One to a line, in the order of the help.
+      report_command(),
+      diff_command(),
   };
 }
 

@@ -1,1 +1,1 @@
-lockstep_library(evidence LINK lockstep-reports)
+lockstep_library(evidence LINK lockstep-reports lockstep-verdict)

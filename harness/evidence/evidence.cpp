@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "harness/evidence/plot_builder.h"
-
 namespace lockstep {
 namespace {
 
@@ -13,12 +11,6 @@ constexpr int kMostPlotted = 2;
 Status status_of(Outcome outcome) {
   if (outcome == Outcome::pass) return Status::pass;
   return outcome == Outcome::fail ? Status::fail : Status::undecided;
-}
-
-Layout layout_of(const TensorSpec& spec) {
-  Layout layout{.shape = spec.shape(), .step_axis = spec.axis_named("T").value_or(0)};
-  for (const Axis& axis : spec.axes) layout.axis_names.push_back(axis.name);
-  return layout;
 }
 
 Plots plots_of(const TensorVerdict& verdict, const Tensor& actual) {
@@ -69,6 +61,12 @@ std::vector<std::string> notes_of(const Verdict& verdict) {
 }
 
 }  // namespace
+
+Layout layout_of(const TensorSpec& spec) {
+  Layout layout{.shape = spec.shape(), .step_axis = spec.axis_named("T").value_or(0)};
+  for (const Axis& axis : spec.axes) layout.axis_names.push_back(axis.name);
+  return layout;
+}
 
 void record_verdict(const Verdict& verdict, const Tensors& actual, Detail detail, Record& record) {
   double budget_used = 0;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "harness/evidence/plot_builder.h"
 #include "harness/verdict/verdict.h"
 #include "reports/record.h"
 
 namespace lockstep {
+
+Layout layout_of(const TensorSpec& spec);
 
 enum class Detail {
   failures,    // a passing case keeps only how much of its budget it used

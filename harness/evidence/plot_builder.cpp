@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "support/text.h"
 
@@ -40,14 +41,28 @@ char heat_letter(double used) {
 
 int64_t Layout::stride(size_t axis) const {
   const auto split_at = shape.begin() + static_cast<ptrdiff_t>(axis);
-  return element_count(first_axis_fastest ? Shape(shape.begin(), split_at) : Shape(split_at + 1, shape.end()));
+  return first_axis_fastest ? std::accumulate(shape.begin(), split_at, int64_t{1}, std::multiplies())
+                            : std::accumulate(split_at + 1, shape.end(), int64_t{1}, std::multiplies());
+}
+
+Shape Layout::index_of(int64_t flat) const {
+  Shape index(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) index[axis] = flat / stride(axis) % shape[axis];
+  return index;
+}
+
+int64_t Layout::flat_of(const Shape& index) const {
+  int64_t flat = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) flat += index[axis] * stride(axis);
+  return flat;
 }
 
 std::string Layout::index_text(int64_t flat) const {
+  const Shape index = index_of(flat);
   std::vector<std::string> parts;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const std::string name = axis_names.empty() ? "" : lower_case(axis_names[axis]) + "=";
-    parts.push_back(name + std::to_string(flat / stride(axis) % shape[axis]));
+    parts.push_back(name + std::to_string(index[axis]));
   }
   return join(parts, ", ");
 }

@@ -17,6 +17,8 @@ struct Layout {
   bool first_axis_fastest = false;  // Fortran's order
 
   int64_t stride(size_t axis) const;
+  Shape index_of(int64_t flat) const;
+  int64_t flat_of(const Shape& index) const;
   std::string index_text(int64_t flat) const;  // "t=1, n=0, c=0", or "1, 0, 0"
   std::string shape_text() const;              // "T=5, N=2, C=8", or "5×2×8"
 };

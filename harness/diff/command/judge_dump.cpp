@@ -1,0 +1,95 @@
+#include "harness/diff/command/judge_dump.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "harness/diff/tensor_files.h"
+#include "harness/evidence/evidence.h"
+#include "harness/evidence/plot_builder.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+std::string shape_problem(const TensorSpec& spec, const Tensor& tensor) {
+  // Many tools cannot save a tensor without axes.
+  if (tensor.shape == spec.shape() || (spec.axes.empty() && tensor.values.size() == 1)) return "";
+  return fmt::format("{} is {}, expected {}", spec.name, Layout{.shape = tensor.shape}.shape_text(),
+                     layout_of(spec).shape_text());
+}
+
+// Returns the names of the inputs that it replaced.
+std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, Tensors& inputs) {
+  std::vector<std::string> taken;
+  for (const TensorSpec& spec : all_tensors(*judged.op, judged.options)) {
+    const auto found = given.find(spec.name);
+    if (spec.written_by_backend() || found == given.end()) continue;
+    if (const std::string problem = shape_problem(spec, found->second); !problem.empty()) {
+      throw bad_input(fmt::format("the input {}. Give the line of the case that was dumped.", problem));
+    }
+    Tensor& input = inputs[spec.name] = {spec.dtype(judged.options.dtype()), spec.shape(), found->second.values};
+    for (double& value : input.values) {
+      value = round_to(input.dtype, value);
+      if (spec.limit && !(value >= -100 && value < static_cast<double>(*spec.limit))) {
+        throw bad_input(fmt::format("the input {} holds {}, and must stay below {}.", spec.name, value, *spec.limit));
+      }
+    }
+    taken.push_back(spec.name);
+  }
+  return taken;
+}
+
+// The dumped tensors that can be judged. Tells the record about the others.
+Tensors take_results(const Case& judged, const Tensors& reference, Tensors dumped, Record& record) {
+  Tensors results;
+  std::vector<std::string> absent;
+  for (const TensorSpec& spec : all_tensors(*judged.op, judged.options)) {
+    if (!spec.written_by_backend()) continue;
+    const auto found = dumped.find(spec.name);
+    const std::string problem = found == dumped.end() ? "" : shape_problem(spec, found->second);
+    if (spec.role == Role::drawn_mask && (found == dumped.end() || !problem.empty())) {
+      throw bad_input(fmt::format("this case cannot be judged without the mask {} that the kernel drew.", spec.name));
+    }
+    if (!problem.empty()) {
+      record.findings.push_back({.kind = "shape-mismatch", .message = problem, .tensor = spec.name});
+    } else if (found != dumped.end()) {
+      results[spec.name] = {spec.dtype(judged.options.dtype()), spec.shape(), std::move(found->second.values)};
+    } else if (reference.contains(spec.name)) {
+      record.findings.push_back(
+          {.kind = "missing-tensor", .message = spec.name + " is only in the reference", .tensor = spec.name});
+    } else {
+      absent.push_back(spec.name);
+    }
+  }
+  if (results.empty() && record.findings.empty()) {
+    throw bad_input(fmt::format("no dumped tensor is a result of this case. Name them {}.", join(absent, ", ")));
+  }
+  if (!absent.empty()) record.notes.push_back(fmt::format("Not dumped, and so not judged: {}.", join(absent, ", ")));
+  return results;
+}
+
+}  // namespace
+
+Record judge_dump(const Case& judged, const std::optional<std::filesystem::path>& reference,
+                  const std::filesystem::path& actual) {
+  const DType dtype = judged.options.dtype();
+  Record record{.line = judged.line(), .op = judged.op->name, .dtype = std::string(dtype_name(dtype))};
+  const Tensors given = reference ? load_tensors(*reference) : Tensors{};
+  const Tensors results = take_results(judged, given, load_tensors(actual), record);
+
+  Tensors inputs = generate_inputs(*judged.op, judged.options, judged.seed);
+  const std::vector<std::string> taken = take_inputs(judged, given, inputs);
+  if (taken.empty()) {
+    record.notes.emplace_back("The inputs were generated from the line.");
+  } else if (taken.size() < inputs.size()) {
+    record.notes.push_back(fmt::format("Only these inputs were in {}, and the rest were generated from the line: {}.",
+                                       reference->string(), join(taken, ", ")));
+  }
+  const Verdict verdict = judge({*judged.op, judged.options, inputs, results, Precision::usual(dtype)});
+  record_verdict(verdict, results, Detail::everything, record);
+  return record;
+}
+
+}  // namespace lockstep

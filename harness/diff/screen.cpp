@@ -1,0 +1,158 @@
+#include "harness/diff/screen.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "harness/diff/files/vectors.h"
+
+namespace lockstep {
+namespace {
+
+template <class T>
+struct Lanes;
+
+template <>
+struct Lanes<float> {
+  using Values = float __attribute__((vector_size(32)));
+  using Bits = int32_t __attribute__((vector_size(32)));
+  static constexpr int32_t kMagnitude = 0x7fffffff, kExponent = 0x7f800000;
+};
+
+template <>
+struct Lanes<double> {
+  using Values = double __attribute__((vector_size(32)));
+  using Bits = int64_t __attribute__((vector_size(32)));
+  static constexpr int64_t kMagnitude = 0x7fffffffffffffff, kExponent = 0x7ff0000000000000;
+};
+
+// A comparison gives −1 in each lane where it holds, so counts go down. A maximum never takes in a NaN, which drops
+// 0/0. Without `kCareful`, gives nothing if a difference is not finite.
+template <bool kCareful, class T>
+[[gnu::always_inline]] inline std::optional<Screening> screen_lanes(std::span<const T> actual_values,
+                                                                    std::span<const T> expected_values,
+                                                                    Tolerance tolerance,
+                                                                    std::optional<FloatFormat> format) {
+  using Values = typename Lanes<T>::Values;
+  using Bits = typename Lanes<T>::Bits;
+  constexpr size_t kLanes = sizeof(Values) / sizeof(T);
+  const Values zero{}, infinity = zero + std::numeric_limits<T>::infinity();
+  const Values rtol = zero + static_cast<T>(tolerance.relative), atol = zero + static_cast<T>(tolerance.absolute);
+  const Values least_binade = zero + static_cast<T>(format ? std::ldexp(1.0, format->min_exponent) : 1);
+
+  Values most_error{}, most_relative{}, most_in_binades{}, most_used{}, most_expected{};
+  Bits bad{}, nan_mismatches{}, other_mismatches{}, shared_nans{}, worst{}, turn{}, all_finite = ~Bits{};
+  for (size_t i = 0; i < actual_values.size(); i += kLanes, turn += 1) {
+    Values actual, expected;
+    std::memcpy(&actual, &actual_values[i], sizeof actual);
+    std::memcpy(&expected, &expected_values[i], sizeof expected);
+    Values size = Values(Bits(expected) & Lanes<T>::kMagnitude);
+    Values error = Values(Bits(actual - expected) & Lanes<T>::kMagnitude);
+    Bits special_mismatch{};
+    if constexpr (kCareful) {
+      const Values actual_size = Values(Bits(actual) & Lanes<T>::kMagnitude);
+      const Bits finite = (size < infinity) & (actual_size < infinity);
+      const Bits actual_nan = ~(actual_size <= infinity), expected_nan = ~(size <= infinity);
+      special_mismatch = ~finite & (actual != expected) & ~(actual_nan & expected_nan);
+      nan_mismatches += actual_nan ^ expected_nan;
+      other_mismatches += special_mismatch & ~(actual_nan ^ expected_nan);
+      shared_nans += actual_nan & expected_nan;
+      error = finite ? error : zero;
+      size = finite ? size : zero;
+    } else {
+      all_finite &= error < infinity;
+    }
+
+    const Values budget = atol + rtol * size;
+    bad += (error > budget) | special_mismatch;
+    Values used = error / budget;
+    if constexpr (kCareful) used = special_mismatch ? infinity : used;
+    worst = used > most_used ? turn : worst;
+    most_used = used > most_used ? used : most_used;
+
+    const Values relative = Values(Bits(error / size) & (size > zero));
+    const Values binade = Values(Bits(size) & Lanes<T>::kExponent);
+    const Values in_binades = error / (binade > least_binade ? binade : least_binade);
+    most_error = error > most_error ? error : most_error;
+    most_relative = relative > most_relative ? relative : most_relative;
+    most_in_binades = in_binades > most_in_binades ? in_binades : most_in_binades;
+    most_expected = size > most_expected ? size : most_expected;
+  }
+
+  Screening whole;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    if (all_finite[lane] == 0) return std::nullopt;
+    const double ulps = format ? most_in_binades[lane] / (2 * format->roundoff()) : most_error[lane];
+    whole.add(
+        {.differences = {most_error[lane], most_relative[lane], ulps, -nan_mismatches[lane], -other_mismatches[lane]},
+         .bad = -bad[lane],
+         .shared_nans = -shared_nans[lane],
+         .largest_expected = most_expected[lane],
+         .budget_used = most_used[lane],
+         .worst = worst[lane] * kLanes + lane});
+  }
+  return whole;
+}
+
+template <class T>
+[[gnu::always_inline]] inline Screening screen_any(std::span<const T> actual, std::span<const T> expected,
+                                                   Tolerance tolerance, std::optional<FloatFormat> format) {
+  const std::optional<Screening> quick = screen_lanes<false>(actual, expected, tolerance, format);
+  return quick ? *quick : *screen_lanes<true>(actual, expected, tolerance, format);
+}
+
+LOCKSTEP_WIDE_VECTORS Screening screen_floats(std::span<const float> actual, std::span<const float> expected,
+                                              Tolerance tolerance, std::optional<FloatFormat> format) {
+  return screen_any(actual, expected, tolerance, format);
+}
+
+LOCKSTEP_WIDE_VECTORS Screening screen_doubles(std::span<const double> actual, std::span<const double> expected,
+                                               Tolerance tolerance, std::optional<FloatFormat> format) {
+  return screen_any(actual, expected, tolerance, format);
+}
+
+template <class T>
+bool is_outside(T actual, T expected, Tolerance tolerance) {
+  if (!std::isfinite(actual) || !std::isfinite(expected)) {
+    return actual != expected && !(std::isnan(actual) && std::isnan(expected));
+  }
+  const T budget = static_cast<T>(tolerance.absolute) + static_cast<T>(tolerance.relative) * std::abs(expected);
+  return std::abs(actual - expected) > budget;
+}
+
+}  // namespace
+
+double Tolerance::budget(double expected) const {
+  return std::isfinite(expected) ? absolute + relative * std::abs(expected) : 0;
+}
+
+bool Tolerance::rejects(float actual, float expected) const { return is_outside(actual, expected, *this); }
+bool Tolerance::rejects(double actual, double expected) const { return is_outside(actual, expected, *this); }
+
+void Screening::add(const Screening& other) {
+  differences.absolute = std::max(differences.absolute, other.differences.absolute);
+  differences.relative = std::max(differences.relative, other.differences.relative);
+  differences.ulps = std::max(differences.ulps, other.differences.ulps);
+  differences.nan_mismatches += other.differences.nan_mismatches;
+  differences.infinity_mismatches += other.differences.infinity_mismatches;
+  bad += other.bad;
+  shared_nans += other.shared_nans;
+  largest_expected = std::max(largest_expected, other.largest_expected);
+  if (other.budget_used > budget_used) {
+    budget_used = other.budget_used;
+    worst = other.worst;
+  }
+}
+
+Screening screen(std::span<const float> actual, std::span<const float> expected, Tolerance tolerance,
+                 std::optional<FloatFormat> format) {
+  return screen_floats(actual, expected, tolerance, format);
+}
+
+Screening screen(std::span<const double> actual, std::span<const double> expected, Tolerance tolerance,
+                 std::optional<FloatFormat> format) {
+  return screen_doubles(actual, expected, tolerance, format);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,271 @@
+"""`lockstep diff` on files that NumPy wrote, with NumPy's own arithmetic as the oracle."""
+
+import json
+import os
+import pickle
+import resource
+import struct
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+LOCKSTEP = Path(os.environ["LOCKSTEP_BUILD"]) / "bin/lockstep"
+VALUES = np.random.default_rng(1).normal(size=(12, 3, 20)).astype("f4")
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def diff(*words, **how):
+    return subprocess.run([LOCKSTEP, "diff", *words], capture_output=True, text=True, check=False, **how)
+
+
+def diff_arrays(reference, actual, *flags):
+    np.save("reference.npy", reference)
+    np.save("y.npy", actual)
+    return diff("reference.npy", "y.npy", *flags)
+
+
+def record_of(reference, actual, *flags):
+    diff_arrays(reference, actual, *flags, "--out", "out")
+    return json.loads(Path("out/results.jsonl").read_text())
+
+
+def safetensors(header, data=b""):
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def npy(header, data=b""):
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + data
+
+
+def changed(array, index, value):
+    array = array.copy(order="K")
+    array[index] = value
+    return array
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("code", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"])
+def test_reads_every_type_in_both_byte_orders(code, order):
+    stored = (np.abs(VALUES * 20) if code[0] == "u" else VALUES * 20).astype(order + code)
+    exact = stored.astype("f8")
+    assert diff_arrays(exact, stored, "--rtol", "0", "--atol", "0").returncode == 0
+    wrong = diff_arrays(changed(exact, (7, 1, 3), 1000), stored)
+    assert wrong.returncode == 1
+    assert "y[7, 1, 3] is" in wrong.stdout
+
+
+def test_widens_every_half_precision_number_exactly():
+    bits = np.arange(1 << 16, dtype="u2")
+    assert diff_arrays(bits.view("f2").astype("f4"), bits.view("f2"), "--rtol", "0", "--atol", "0").returncode == 0
+    as_float = (bits.astype("u4") << 16).view("f4")
+    assert diff_arrays(as_float, bits.view("V2"), "--rtol", "0", "--atol", "0").returncode == 0
+
+
+def test_tells_apart_integers_that_round_to_one_double():
+    assert diff_arrays(np.array([2**60]), np.array([2**60 + 1])).returncode == 1
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1,), (7,)])
+def test_odd_shapes(shape):
+    ones = np.ones(shape)
+    assert diff_arrays(ones, ones, "--out", "out").returncode == 0
+    assert diff_arrays(ones, ones * 2, "--out", "out").returncode == (1 if ones.size else 0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_measures_what_numpy_measures(seed):
+    random = np.random.default_rng(seed)
+    shape = tuple(random.integers(1, 60, size=3))
+    dtype, axis = ["f2", "f4", "f8"][seed % 3], int(random.integers(3))
+    expected = random.normal(size=shape).astype(dtype)
+    actual = (expected + (random.random(shape) < 0.002) * random.normal(size=shape)).astype(dtype)
+    actual.flat[random.integers(actual.size)] += 5
+    actual.flat[random.integers(actual.size, size=seed % 4)] = [np.nan, np.inf, -np.inf][: seed % 4]
+    stored = [np.asarray(each, order=random.choice(["C", "F"])) for each in (expected, actual)]
+    record = record_of(*stored, "--rtol", "0.01", "--atol", "0.001", "--step-axis", str(axis))
+
+    bad = ~np.isclose(actual.astype("f8"), expected.astype("f8"), rtol=0.01, atol=0.001)
+    finite = np.isfinite(actual)
+    error = np.abs(actual.astype("f8") - expected)[finite]
+    size = np.abs(expected[finite])
+    tensor = record["tensors"][0]
+    assert tensor["bad"] == bad.sum()
+    assert record["findings"][0]["step"] == np.nonzero(bad)[axis].min()
+    assert sum(tensor["plots"]["ulps"]) == actual.size
+    assert tensor["differences"] == pytest.approx(
+        {
+            "absolute": error.max(),
+            "relative": (error / size).max(),
+            "ulps": (error / np.spacing(size)).max(),
+            "nan_mismatches": np.isnan(actual).sum(),
+            "infinity_mismatches": np.isinf(actual).sum(),
+        },
+        rel=1e-5,
+    )
+
+
+def test_special_values_agree_only_with_themselves():
+    values = np.array([np.nan, np.inf, -np.inf, 0, 3e38], "f4")
+    same = diff_arrays(values, values)
+    assert (same.returncode, "NaN in the same 1 place" in same.stdout) == (0, True)
+    for shift in range(1, 5):
+        assert record_of(values, np.roll(values, shift), "--rtol", "0.5")["tensors"][0]["bad"] == 5
+
+
+def test_says_when_zeros_would_agree_too():
+    assert "lower --atol" in diff_arrays(VALUES * 1e-8, VALUES * 0).stdout
+
+
+SQUARE = VALUES[:, 0, :12].copy()
+MIXUPS = {
+    "axes in the order (1, 0)": (SQUARE, SQUARE.T),
+    "axes in the order (1, 0, 2)": (VALUES, VALUES.transpose(1, 0, 2)),
+    "(2, 1, 0), then reshaped": (VALUES, VALUES.T.reshape(VALUES.shape)),
+    "only reshaped": (VALUES, VALUES.reshape(36, 20)),
+    "of 4 along axis 2, it holds the reference's in the order 0, 2, 1, 3": (
+        VALUES,
+        VALUES.reshape(12, 3, 4, 5)[:, :, [0, 2, 1, 3]].reshape(VALUES.shape),
+    ),
+    "of 3 along axis 0, it holds the reference's in the order 1, 0, 2": (
+        SQUARE,
+        SQUARE.reshape(3, 4, 12)[[1, 0, 2]].reshape(12, 12),
+    ),
+    "4 gates along axis 2 seem interleaved here": (
+        VALUES,
+        VALUES.reshape(12, 3, 4, 5).swapaxes(2, 3).reshape(VALUES.shape),
+    ),
+    "shifted by 1 step along axis 0: its [i] matches the reference's [i-1]": (
+        VALUES,
+        np.concatenate([VALUES[:1] * 0, VALUES[:-1]]),
+    ),
+    "reference's [i+1]": (VALUES, VALUES[1:]),
+    "times 1.001": (VALUES, VALUES * np.float32(1.001)),
+    "1 over the size of axis 1": (VALUES, VALUES / 3),
+    "sign is flipped": (VALUES, -VALUES),
+    "reversed along axis 0": (VALUES, VALUES[::-1]),
+    "all zeros": (VALUES, VALUES * 0),
+}
+
+
+@pytest.mark.parametrize("sentence", MIXUPS)
+def test_recognises_mixups(sentence):
+    result = diff_arrays(*MIXUPS[sentence])
+    assert result.returncode == 1
+    assert sentence in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("reference", "actual"),
+    [
+        (VALUES, VALUES + 0.1),
+        (VALUES, changed(VALUES, (3, 1, 1), 9)),
+        (np.ones((90, 90)), changed(np.ones((90, 90)), (0, 5), 2)),
+        (np.zeros((90, 90)), changed(np.zeros((90, 90)), (40, 5), 2)),
+        (np.float32(1), np.float32(1.37)),
+    ],
+)
+def test_invents_no_mixup(reference, actual):
+    assert "advice" not in record_of(reference, actual)["findings"][0]
+
+
+def test_archives_folders_and_safetensors_name_tensors_alike():
+    tensors = {"y": VALUES, "h": np.asfortranarray(VALUES[0])}
+    np.savez("plain.npz", **tensors)
+    np.savez_compressed("packed.npz", **tensors)
+    Path("folder").mkdir()
+    header, data = {"__metadata__": {"format": "pt"}}, b""
+    for name, array in tensors.items():
+        np.save(f"folder/{name}.npy", array)
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": [len(data), len(data) + array.nbytes]}
+        data += array.tobytes()
+    Path("model.safetensors").write_bytes(safetensors(header, data))
+    for other in ["packed.npz", "folder", "model.safetensors"]:
+        assert "PASS  2 passed" in diff("plain.npz", other).stdout
+
+
+def test_missing_tensors_fail_on_either_side():
+    np.savez("a.npz", y=VALUES, weight=VALUES)
+    np.savez("b.npz", y=VALUES, weights=VALUES)
+    result = diff("a.npz", "b.npz")
+    assert result.returncode == 1
+    for text in ["weight is only in the reference", "named 'weights'?", "weights is missing from the reference"]:
+        assert text in result.stdout
+
+
+def test_streams_tensors_larger_than_its_memory():
+    large = np.broadcast_to(np.arange(3000, dtype="f4") % 7, (3, 3000, 3000))  # 108 MB
+    np.savez_compressed("a.npz", y=large)
+    np.save("y.npy", changed(np.asfortranarray(large), (2, 2999, 17), -1))
+    result = diff("a.npz", "y.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20,) * 2))
+    assert "y[2, 2999, 17] is -1, expected 3" in result.stdout
+    assert "1 of 27,000,000 wrong" in result.stdout
+    Path("y.npy").unlink()
+
+
+def entry(**changes):
+    return {"y": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]} | changes}
+
+
+UNREADABLE = {
+    "it is empty": b"",
+    "no .npy, .npz or safetensors": b"1.0, 2.0, 3.0\n",
+    "pickled": pickle.dumps([1.0]),
+    "pickled objects": npy("{'descr': '|O', 'fortran_order': False, 'shape': (1,)}"),
+    "cut short": npy("{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}", b"1234"),
+    "absurdly large": npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}"),
+    "'<c8' is none of": npy("{'descr': '<c8', 'fortran_order': False, 'shape': ()}"),
+    "lacks one of": npy("{'descr': '<f4'}"),
+    "longer than 64 KiB": b"\x93NUMPY\x02\x00\xff\xff\xff\xff",
+    "archive is damaged": b"PK\x03\x04 and no more",
+    "longer than 16 MiB": struct.pack("<Q", 1 << 40) + b"{}",
+    "nests deeper": safetensors(b'{"y":' + b"[" * 100000),
+    "past the end": safetensors(entry()),
+    "needs 8 bytes": safetensors(entry(shape=[2]), b"1234"),
+    "from 0 up": safetensors(entry(shape=[-1]), b"1234"),
+    "holds no tensor": safetensors({}),
+}
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_refuses_what_it_cannot_read(cause):
+    Path("file").write_bytes(UNREADABLE[cause])
+    result = diff("file", "file")
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
+def test_refuses_torch_checkpoints_and_damaged_archives():
+    with zipfile.ZipFile("model.pt", "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps({}))
+    assert "pickled" in diff("model.pt", "model.pt").stderr
+    np.savez("a.npz", y=VALUES)
+    damaged = bytearray(Path("a.npz").read_bytes())
+    damaged[1000] ^= 1
+    Path("a.npz").write_bytes(damaged)
+    assert diff("a.npz", "a.npz").returncode == 2
+
+
+@pytest.mark.parametrize("flags", [["--rtol", "-1"], ["--atol", "nan"], ["--rtol", "1x"], ["--case", "lsmt"]])
+def test_refuses_bad_flags(flags):
+    assert diff_arrays(VALUES, VALUES, *flags).returncode == 2
+
+
+def test_a_case_judges_with_its_own_budget():
+    x, line = VALUES[:4, 0], "log-softmax:N=4,K=20,mode=eval"
+    y = x - np.log(np.exp(x).sum(axis=1, keepdims=True))
+    np.savez("inputs.npz", x=x)
+    np.savez("honest.npz", y=y)
+    np.savez("wrong.npz", y=changed(y, (2, 5), y[2, 5] * 1.0001))
+    assert diff("inputs.npz", "honest.npz", "--case", line).returncode == 0
+    wrong = diff("inputs.npz", "wrong.npz", "--case", line)
+    assert (wrong.returncode, "y[n=2, k=5] is" in wrong.stdout) == (1, True)
+    assert "generated from the line" in diff("honest.npz", "--case", line).stdout
+    assert diff("inputs.npz", "inputs.npz", "--case", line).returncode == 2

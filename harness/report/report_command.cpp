@@ -1,0 +1,70 @@
+#include "harness/report/report_command.h"
+
+#include <algorithm>
+#include <set>
+
+#include "reports/baseline.h"
+#include "reports/conclusion.h"
+#include "reports/merge.h"
+#include "reports/output_folder.h"
+#include "reports/terminal.h"
+#include "support/terminal.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+Run read_and_merge(const std::vector<std::string>& folders) {
+  std::vector<NamedRun> parts;
+  std::vector<std::string> empty_folders;
+  std::set<fs::path> seen;
+  for (const std::string& folder : folders) {
+    std::error_code ignored;
+    const fs::path manifest = fs::canonical(fs::path(folder) / "run.json", ignored);
+    if (manifest.empty()) {
+      empty_folders.push_back(folder);
+    } else if (seen.insert(manifest).second) {
+      parts.push_back({folder, read_run(folder)});
+    }
+  }
+
+  // Beside shards, a folder without a run is a job that died. Anywhere else it is a slip, which reading it reports.
+  const auto is_shard = [](const NamedRun& part) { return part.run.manifest.shard.count > 1; };
+  if (!empty_folders.empty() && std::none_of(parts.begin(), parts.end(), is_shard)) read_run(empty_folders.front());
+  Run merged = merge_runs(std::move(parts));
+  for (const std::string& folder : empty_folders) merged.manifest.gaps.push_back(folder + " holds no run.");
+  return merged;
+}
+
+ExitCode report(const Arguments& arguments) {
+  Run run = read_and_merge(arguments.operands);
+  run.manifest.strict |= arguments.has("strict");
+  if (arguments.has("baseline")) {
+    const std::string baseline = arguments.text("baseline");
+    compare_with_baseline(run, read_run(baseline), baseline);
+  }
+
+  OutputFolder out(arguments.text("out", "lockstep-out"));
+  out.start(run.manifest);
+  out.finish(run);
+  print_text(describe_ending(run, out.report_path(), output_takes_colour() ? Color::on : Color::off));
+  return conclude(run).code;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {.name = "report",
+          .summary = "Merge shards or runs, compare them, and write the reports",
+          .operands = {"DIR...", 1, Operands::kAny},
+          .flags = {{"out", "DIR", "Where the merged run and its reports go (default lockstep-out)"},
+                    {"baseline", "DIR", "An earlier run: show what newly fails, what was fixed and where errors grew"},
+                    {"strict", "", "Fail on undecided and unsupported cases too"}},
+          .examples = {"lockstep report shard-1 shard-2 shard-3 --out merged",
+                       "lockstep report on-virtual on-card --out both",
+                       "lockstep report today --baseline yesterday --out changes"},
+          .run = report};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,162 @@
+// A card for each cause of failure: what is wrong, where, what to type next, and then the evidence.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reports/conclusion.h"
+#include "reports/html/parts.h"
+#include "reports/wording.h"
+
+namespace lockstep::html {
+namespace {
+
+constexpr size_t kMostOpen = 3, kMostFindings = 3, kMostListed = 20, kMostTensors = 100;
+constexpr size_t kMostCards = 200, kRoomForCards = 2 << 20;
+
+Markup folded(bool open, std::string_view css_class, const Markup& summary, const Markup& content) {
+  const Markup inside = tag("summary", summary) + content;
+  return open ? tag("details", {{"class", css_class}, {"open", ""}}, inside)
+              : tag("details", {{"class", css_class}}, inside);
+}
+
+Markup location_item(const Location& location) {
+  Markup where = location.action.empty() ? Markup() : tag("strong", location.action) + " ";
+  where += tag("code", {{"title", location.file}}, place_text(location));
+  if (!location.function.empty()) where += " in " + location.function;
+  if (!location.thread.empty()) where += " " + tag("span", {{"class", "note"}}, location.thread);
+  const Markup source = location.source.empty() ? Markup() : tag("pre", location.source);
+  return tag("li", {{"class", location.action.empty() ? "frame" : "side"}}, where + source);
+}
+
+Markup finding_block(const Finding& finding) {
+  const bool mild = finding.severity == Severity::warning || !finding.known.empty();
+  Markup block =
+      tag("p", tag("strong", {{"class", mild ? "undecided" : "fail"}}, finding.kind) + " " + finding.message);
+  Markup places;
+  for (size_t i = 0; i < std::min(finding.locations.size(), kMostListed); ++i) {
+    places += location_item(finding.locations[i]);
+  }
+  if (!places.empty()) block += tag("ol", {{"class", "locations"}}, places);
+  if (const std::string advice = advice_of(finding); !advice.empty()) block += tag("p", advice);
+  return tag("div", {{"class", "finding"}}, block);
+}
+
+Markup finding_blocks(const std::vector<Finding>& findings) {
+  const std::vector<Finding> ordered = gravest_first(findings);
+  Markup first, rest;
+  for (size_t i = 0; i < std::min(ordered.size(), kMostListed); ++i) {
+    (i < kMostFindings ? first : rest) += finding_block(ordered[i]);
+  }
+  return rest.empty() ? first
+                      : first + folded(false, "more", counted(ordered.size() - kMostFindings, "more finding"), rest);
+}
+
+Markup agreement(const std::vector<TensorEvidence>& tensors) {
+  Markup chips;
+  for (size_t i = 0; i < std::min(tensors.size(), kMostTensors); ++i) {
+    const TensorEvidence& tensor = tensors[i];
+    std::string outcome = "agrees, " + budget_share(tensor.budget_used) + " of budget";
+    if (tensor.status == Status::fail) outcome = wrong_share(tensor);
+    if (tensor.status == Status::undecided) outcome = "undecided";
+    chips += tag("li", {{"class", status_name(tensor.status)}, {"title", tensor.shape}},
+                 code(tensor.name) + " " + tag("span", outcome));
+  }
+  return tag("ul", {{"class", "tensors"}, {"aria-label", "Which tensors agree"}}, chips);
+}
+
+Markup plots_block(const TensorEvidence& tensor, bool open) {
+  std::vector<Cells> rows;
+  for (const Element& element : tensor.plots->worst) {
+    rows.push_back({code(element_name(tensor.name, element)), fmt::format("{:.9g}", element.actual),
+                    fmt::format("{:.9g}", element.expected), fmt::format("± {:.2g}", element.budget)});
+  }
+  return folded(open, "more", code(tensor.name) + " " + tag("span", {{"class", "note"}}, tensor.shape),
+                tag("div", {{"class", "plots"}}, json_data("data", to_json_text(*tensor.plots))) +
+                    table("Worst elements", {"Worst elements", "Actual", "Expected", "Budget"}, rows, kMostListed));
+}
+
+Markup evidence(const Record& record) {
+  Markup block;
+  if (record.tensors.empty()) return block;
+  if (record.shrunk && record.shrunk->line != record.line) block += note("As first found, in " + code(record.line));
+  if (record.tensors.size() > 1) block += agreement(record.tensors);
+  size_t plotted = 0;
+  for (const TensorEvidence& tensor : record.tensors) {
+    if (tensor.plots && plotted < kMostOpen) block += plots_block(tensor, plotted++ == 0);
+  }
+  return block;
+}
+
+Markup account_of(const Record& record) {
+  const ShownCase shown = shown_case(record);
+  Markup account = finding_blocks(shown.findings);
+  if (!record.reason.empty()) account += tag("p", record.reason);
+  for (const std::string& sentence : shown.notes) account += tag("p", sentence);
+  account += command(shown.replay);
+  if (!shown.origin.empty()) account += note("This line is " + shown.origin + ".");
+  return account + evidence(record);
+}
+
+Markup other_cases(const FailureGroup& group) {
+  if (group.records.size() < 2) return {};
+  std::vector<Cells> rows;
+  for (const Record* record : group.records) {
+    rows.push_back(rows.size() < kMostListed ? Cells{code(record->line), gist_of(*record)} : Cells{});
+  }
+  return folded(false, "more", counted(rows.size(), "case") + " fail in this way",
+                table("Cases with this cause", {}, rows, kMostListed));
+}
+
+Markup card(bool open, std::string_view mood, const std::string& title, const std::string& aside, const Markup& body) {
+  return folded(open, fmt::format("card {}", mood), tag("h3", title) + " " + tag("span", {{"class", "note"}}, aside),
+                body) +
+         "\n";
+}
+
+}  // namespace
+
+Markup failures(const Run& run) {
+  const std::vector<FailureGroup> groups = group_failures(run.records);
+  Markup cards;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (i == kMostCards || cards.html().size() > kRoomForCards) {
+      return cards + note(counted(groups.size() - i, "more cause") + " left out here. The list below has every case.");
+    }
+    const FailureGroup& group = groups[i];
+    const Record& record = *group.records.front();
+    cards +=
+        card(i < kMostOpen && !group.known, group.known ? "undecided" : "fail",
+             (group.known ? "Known: " : "") + failure_title(record),
+             is_comparison_of_files(record) ? "" : counted(group.records.size(), "case") + ", " + subject_text(record),
+             account_of(record) + other_cases(group));
+  }
+  return cards;
+}
+
+Markup warnings(const Run& run) {
+  Markup cards;
+  size_t shown = 0;
+  for (const auto& [record, finding] : distinct_warnings(run.records)) {
+    if (++shown > kMostListed) return cards + note("results.jsonl has more.");
+    cards += card(false, "undecided", record->op + ": " + finding->kind, subject_text(*record),
+                  finding_block(*finding) + command(record->replay));
+  }
+  return cards;
+}
+
+Markup details_of_passes(const Run& run) {
+  Markup cards;
+  size_t shown = 0;
+  for (const Record& record : run.records) {
+    const auto has_plots = [](const TensorEvidence& tensor) { return tensor.plots.has_value(); };
+    if (record.status == Status::fail || std::none_of(record.tensors.begin(), record.tensors.end(), has_plots))
+      continue;
+    if (++shown > kMostListed) break;
+    const std::string status(status_name(record.status));
+    cards += card(shown == 1, status, record.line, status, account_of(record));
+  }
+  return cards;
+}
+
+}  // namespace lockstep::html

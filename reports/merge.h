@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reports/run.h"
+
+namespace lockstep {
+
+struct NamedRun {
+  std::string folder;
+  Run run;
+};
+
+// Joins shards into their run, and sets whole runs side by side. A shard that is missing, unfinished, there twice or
+// from another plan becomes a gap in the manifest, so that the result cannot pass.
+Run merge_runs(std::vector<NamedRun> parts);
+
+}  // namespace lockstep
