@@ -83,7 +83,7 @@ TensorSpec bias_vector(std::string name, const Sweep& sweep, const Axis& width) 
 }
 
 std::vector<TensorSpec> normalized_matrices(const Sweep& sweep, bool recurrent) {
-  constexpr Gains kGains{.contracting = 0.25, .critical = 1, .chaotic = 2};
+  constexpr Gains kGains{.contracting = 0.25, .critical = 1, .chaotic = 2.25};
   const Fill input_weights = product_fill(gain_under_norm(sweep, sweep.input) / input_size(sweep), sweep.input);
   std::vector<TensorSpec> specs = {input("W", {sweep.input, sweep.gates}, input_weights),
                                    gamma("gamma_x", sweep, saturation(sweep))};

@@ -17,7 +17,7 @@ Option one_bias_option();
 struct Gains {
   double contracting, critical, chaotic;
 };
-inline constexpr Gains kGatedGains{.contracting = 0.5, .critical = 2.5, .chaotic = 5};
+inline constexpr Gains kGatedGains{.contracting = 0.5, .critical = 3.25, .chaotic = 5};
 
 // A sweep that the device hides runs free in the reference, so it gets the contracting gain in every regime.
 double gain(const Sweep& sweep, const Gains& gains);

@@ -6,7 +6,7 @@ namespace {
 
 std::vector<TensorSpec> parameters(const Sweep& sweep) {
   // Nothing bounds a ReLU's state, so its chaotic gain lies just past the √2 at which the state starts to grow.
-  const Gains gains = sweep.options.is("activation", "relu") ? Gains{0.3, 1, 1.5} : Gains{0.3, 1.25, 2.25};
+  const Gains gains = sweep.options.is("activation", "relu") ? Gains{0.3, 1.25, 1.5} : Gains{0.3, 1.75, 2.25};
   return with_biases({input_matrix("W", sweep, sweep.gates), recurrent_matrix(sweep, gains)}, sweep);
 }
 
