@@ -33,7 +33,7 @@ struct Accepted {
 };
 
 // How one pass wants its axes.
-struct Layout {
+struct AxisLayout {
   bool batch_major = false;
   Names transposed;                                              // the last axis comes first
   std::map<std::string, std::vector<size_t>, std::less<>> axes;  // any other order
@@ -60,7 +60,7 @@ struct Declaration {
   bool masks_drop = false;         // 1 drops and 0 keeps
   bool caller_applies_dropconnect = false;
   bool computes_padding = false;
-  std::array<Layout, 2> layouts;
+  std::array<AxisLayout, 2> layouts;
   std::vector<History> histories;
   Names omits, accumulates, overwrites;
 
@@ -70,7 +70,7 @@ struct Declaration {
   Names offset, strided;
   std::map<std::string, Reaction, std::less<>> malformed;  // by "index", "empty" or "no-steps"
 
-  const Layout& layout(Direction direction) const { return layouts.at(static_cast<size_t>(direction)); }
+  const AxisLayout& layout(Direction direction) const { return layouts.at(static_cast<size_t>(direction)); }
   bool accepts(const Option& option, const std::string& value) const;
 };
 
@@ -83,5 +83,8 @@ struct Entry {
 
 // One for each type of each entry. Throws bad input that quotes the wrong line.
 std::vector<Declaration> parse_declarations(const std::vector<Entry>& entries);
+
+// Applies more lines, as if they stood at the end of the declarations.
+void amend(Declaration& declaration, std::string_view text);
 
 }  // namespace lockstep

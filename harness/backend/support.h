@@ -15,4 +15,7 @@ struct Support {
 
 Support find_support(std::span<const Declaration> declarations, const Case& wanted, int device_count);
 
+// The key of `Declaration::malformed` that a value of the call option `malformed` comes under.
+std::string malformed_kind(const std::string& value);
+
 }  // namespace lockstep

@@ -20,7 +20,7 @@ struct Backend {
   bool on_host() const { return declarations.front().on_host; }
 };
 
-// NAME is lib/lockstep/backends/libNAME.so, and planted/NAME is lib/lockstep/planted/libNAME.so. Needs no device.
+// NAME is lib/lockstep/backends/NAME.so, and planted/NAME is lib/lockstep/planted/NAME.so. Needs no device.
 // Throws bad input for an unknown name, a file that is no plugin, another header version or a wrong declaration.
 Backend open_backend(const std::string& name);
 

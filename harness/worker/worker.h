@@ -27,7 +27,7 @@ class Worker {
   ~Worker();
 
   void submit(const Job& job);
-  bool busy() const { return job_.has_value(); }
+  bool busy() const { return task_ != nullptr; }
   // Of a busy worker: poll it for POLLIN.
   int descriptor() const;
   // Never waits. The record lacks only `replay` and `index`. Throws bad input if the job's `inputs` do not fit the
@@ -43,13 +43,13 @@ class Worker {
   const std::vector<std::string>& earlier_lines() const { return earlier_lines_; }
 
  private:
-  std::optional<Record> watch();
-  Record lost(const std::string& kind, const std::string& what);
+  struct Task;
+
+  Record finish(Record record);
 
   const Target& target_;
   std::unique_ptr<Process> process_;
-  std::optional<Job> job_;
-  std::chrono::steady_clock::time_point submitted_;
+  std::unique_ptr<Task> task_;
   std::string last_line_;
   std::vector<std::string> earlier_lines_;
 };

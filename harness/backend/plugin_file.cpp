@@ -1,0 +1,51 @@
+#include "harness/backend/plugin_file.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostEntries = 100'000;
+// The sizes in the header's first release. Later fields may only be read where `size` says that they exist.
+constexpr size_t kLeastPluginSize = offsetof(LockstepPlugin, operator_at) + sizeof(LockstepPlugin::operator_at);
+constexpr size_t kLeastOperatorSize = offsetof(LockstepOperator, destroy) + sizeof(LockstepOperator::destroy);
+
+const LockstepPlugin& plugin_in(void* library) {
+  if (library == nullptr) throw bad_input(fmt::format("it cannot be loaded: {}.", dlerror()));
+  const auto get = reinterpret_cast<decltype(&lockstep_plugin)>(dlsym(library, "lockstep_plugin"));
+  if (get == nullptr) {
+    throw bad_input("it is no plugin: it does not export lockstep_plugin. Include <lockstep/plugin.hpp> in it.");
+  }
+  const LockstepPlugin* plugin = get();
+  if (plugin == nullptr) throw bad_input("its lockstep_plugin() returned NULL.");
+  if (plugin->version != LOCKSTEP_PLUGIN_VERSION) {
+    throw bad_input(
+        fmt::format("it was built against version {} of lockstep/plugin.h, and this Lockstep has version {}. "
+                    "Rebuild it against this one's header.",
+                    plugin->version, LOCKSTEP_PLUGIN_VERSION));
+  }
+  if (plugin->size < kLeastPluginSize || plugin->operator_at == nullptr) {
+    throw bad_input("its LockstepPlugin needs both `size` and `operator_at`.");
+  }
+  return *plugin;
+}
+
+}  // namespace
+
+PluginFile::PluginFile(const std::filesystem::path& file) : library_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  const LockstepPlugin& plugin = plugin_in(library_);
+  while (const LockstepOperator* op = plugin.operator_at(functions_.size())) {
+    if (functions_.size() == kMostEntries) throw bad_input("its operator_at must return NULL past the last operator.");
+    if (op->size < kLeastOperatorSize || op->name == nullptr || op->forward == nullptr) {
+      throw bad_input(fmt::format("its operator {} needs `size`, `name` and `forward`.", functions_.size()));
+    }
+    functions_.push_back(op);
+    entries_.push_back({op->name, op->backward != nullptr, op->declarations == nullptr ? "" : op->declarations});
+  }
+  if (entries_.empty()) throw bad_input("it has no operator. Register one with lockstep::add_operator.");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <lockstep/plugin.h>
+
+#include <filesystem>
+#include <vector>
+
+#include "harness/backend/declaration.h"
+
+namespace lockstep {
+
+// A plugin in this process. It stays loaded for good, since CUDA registers exit handlers in it.
+class PluginFile {
+ public:
+  // Throws bad input if the file is no plugin, or one of another version.
+  explicit PluginFile(const std::filesystem::path& file);
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  const LockstepOperator& functions(size_t entry) const { return *functions_.at(entry); }
+  // For dlsym, which then also searches the libraries that the plugin links.
+  void* library() const { return library_; }
+
+ private:
+  void* library_;
+  std::vector<Entry> entries_;
+  std::vector<const LockstepOperator*> functions_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+# The parent's side of a worker, what runs inside one, and the program that it is.
+
+lockstep_library(worker LINK lockstep-backend lockstep-launch)
+lockstep_library(checks FOLDERS checks LINK lockstep-backend lockstep-verdict lockstep-evidence lockstep-diff)
+
+add_executable(worker-program program/main.cpp program/crash_site.cpp program/serve.cpp)
+set_target_properties(worker-program PROPERTIES OUTPUT_NAME lockstep-worker)
+target_link_libraries(worker-program PRIVATE lockstep-worker lockstep-checks)
+lockstep_ship(worker-program ${LOCKSTEP_LIB_DIR})
+if(TARGET virtual-gpu)
+  add_dependencies(worker-program virtual-gpu)
+endif()

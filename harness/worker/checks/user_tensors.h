@@ -1,0 +1,23 @@
+#pragma once
+
+// --inputs and --dump.
+
+#include <filesystem>
+
+#include "harness/worker/checks/examiner.h"
+#include "support/error.h"
+
+namespace lockstep {
+
+// Ends the command, and not just the case.
+struct UserFileError : Error {
+  explicit UserFileError(const Error& error) : Error(error) {}
+};
+
+// Replaces generated inputs by those in a dump, a folder or a file, rounded to the case's type and cut to its sizes.
+void use_inputs_from(const std::filesystem::path& path, Problem& problem, std::vector<std::string>& notes);
+
+void dump_inputs(const std::filesystem::path& folder, const Problem& problem);
+void dump_results(const std::filesystem::path& folder, const Attempt& attempt);
+
+}  // namespace lockstep

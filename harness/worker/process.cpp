@@ -1,0 +1,169 @@
+#include "harness/worker/process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+Error cannot_start(const std::string& cause) { return could_not_check("a worker cannot be started: " + cause + "."); }
+
+// A copy above the numbers that a worker is given, so that handing over one descriptor cannot close another.
+int out_of_the_way(int number) { return fcntl(number, F_DUPFD_CLOEXEC, kActivityDescriptor + 1); }
+
+int memory_file(const char* name) { return out_of_the_way(Descriptor(memfd_create(name, MFD_CLOEXEC)).number()); }
+
+std::vector<std::string> variables_with(const Environment& changes) {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string text = *variable;
+    if (!changes.contains(text.substr(0, text.find('=')))) variables.push_back(text);
+  }
+  for (const auto& [name, value] : changes) variables.push_back(name + '=' + value);
+  return variables;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(std::vector<std::string> words, const Environment& environment, int socket, int output, int shared) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&files, socket, kChannelDescriptor);
+  posix_spawn_file_actions_adddup2(&files, shared, kActivityDescriptor);
+
+  sigset_t none, all;
+  sigemptyset(&none);
+  sigfillset(&all);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  words.insert(words.begin(), library_folder() / "lockstep-worker");
+  std::vector<std::string> variables = variables_with(environment);
+  pid_t id = 0;
+  const int error =
+      posix_spawn(&id, words[0].c_str(), &files, &attributes, pointers_to(words).data(), pointers_to(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw cannot_start(fmt::format("{}: {}", words[0], std::strerror(error)));
+  return id;
+}
+
+// 0 where the kernel does not offer that file.
+double second_number_in(pid_t id, const char* file) {
+  double first = 0, second = 0;
+  std::ifstream(fmt::format("/proc/{}/{}", id, file)) >> first >> second;
+  return second;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(int number) : number_(number) {
+  if (number < 0) throw cannot_start(std::strerror(errno));
+}
+
+Descriptor::~Descriptor() { close(number_); }
+
+struct Process::SocketPair {
+  static std::array<int, 2> open() {
+    std::array ends{-1, -1};
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+    return ends;
+  }
+  explicit SocketPair(std::array<int, 2> ends = open()) : ours(ends[0]), theirs(ends[1]) {}
+
+  Descriptor ours, theirs;
+};
+
+Process::Process(const std::vector<std::string>& arguments, const Environment& environment)
+    : Process(arguments, environment, SocketPair()) {}
+
+Process::Process(const std::vector<std::string>& arguments, const Environment& environment, const SocketPair& sockets)
+    : socket_(out_of_the_way(sockets.ours.number())),
+      output_(memory_file("output")),
+      shared_(memory_file("activity")),
+      inbox_(socket_.number()) {
+  if (fcntl(output_.number(), F_SETFL, O_APPEND) != 0 || ftruncate(shared_.number(), sizeof(Activity)) != 0) {
+    throw cannot_start(std::strerror(errno));
+  }
+  const Descriptor theirs(out_of_the_way(sockets.theirs.number()));
+  id_ = spawn(arguments, environment, theirs.number(), output_.number(), shared_.number());
+  void* memory = mmap(nullptr, sizeof(Activity), PROT_READ, MAP_SHARED, shared_.number(), 0);
+  if (memory == MAP_FAILED) {
+    end();
+    throw cannot_start("there is no memory left");
+  }
+  activity_ = static_cast<Activity*>(memory);
+}
+
+Process::~Process() {
+  end();
+  munmap(activity_, sizeof(Activity));
+}
+
+bool Process::has_exited() const {
+  siginfo_t info{};
+  return status_ || waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+int Process::end() {
+  if (status_) return *status_;
+  kill(-id_, SIGKILL);
+  kill(id_, SIGKILL);  // in case it has left its group
+  int status = 0;
+  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
+  }
+  return *(status_ = status);
+}
+
+size_t Process::output_bytes() const {
+  struct stat facts {};
+  return fstat(output_.number(), &facts) == 0 ? static_cast<size_t>(facts.st_size) : 0;
+}
+
+std::string Process::take_output() {
+  constexpr size_t kKept = 2000;
+  const size_t size = output_bytes();
+  if (size == 0) return "";
+  std::string text(std::min(size, kKept), '\0');
+  const auto start = static_cast<off_t>(size - text.size());
+  if (pread(output_.number(), text.data(), text.size(), start) < 0 || ftruncate(output_.number(), 0) != 0) return "";
+  return (size > kKept ? "…" : "") + std::string(trim(text));
+}
+
+double Process::resident_bytes() const {
+  return second_number_in(id_, "statm") * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+double Process::seconds_queued() const { return second_number_in(id_, "schedstat") * 1e-9; }
+
+std::string describe_status(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return fmt::format("called exit({})", WEXITSTATUS(wait_status));
+  const int signal = WTERMSIG(wait_status);
+  return fmt::format("was killed by signal {} ({})", signal, strsignal(signal));
+}
+
+}  // namespace lockstep

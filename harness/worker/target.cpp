@@ -1,0 +1,177 @@
+#include "harness/worker/target.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "harness/backend/device.h"
+#include "harness/exec/binary.h"
+#include "harness/worker/process.h"
+#include "support/file.h"
+#include "support/installation.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Starts a worker for one answer. If it ends or hangs without one, that is an error with the code `blame`.
+Message ask(const Message& arguments, const Environment& environment, ExitCode blame) {
+  constexpr std::chrono::seconds kPatience{60};
+  Process process(arguments, environment);
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (std::chrono::steady_clock::now() < deadline) {
+    pollfd readable{.fd = process.socket(), .events = POLLIN};
+    poll(&readable, 1, 100);
+    if (std::optional<Message> reply = process.inbox().receive(false)) {
+      throw_if_error(*reply);
+      return {reply->begin() + 1, reply->end()};
+    }
+    if (process.inbox().closed()) {
+      const std::string how = describe_status(process.end());
+      throw Error(blame, std::string(trim(fmt::format("loading it {}. {}", how, process.take_output()))));
+    }
+  }
+  throw Error(blame, "loading it takes more than a minute.");
+}
+
+fs::path virtual_folder() { return library_folder() / "virtual"; }
+
+// Empty if Lockstep was built without the virtual GPU.
+Environment virtual_environment_if_any() {
+  try {
+    return virtual_gpu_environment(virtual_folder());
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// The plugins in one of Lockstep's own folders, by name.
+std::map<std::string, fs::path> shipped(const char* folder, const std::string& prefix) {
+  std::map<std::string, fs::path> files;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(library_folder() / folder, absent)) {
+    if (entry.path().extension() != ".so") continue;
+    const std::string stem = entry.path().stem();
+    files[prefix + (stem.starts_with("lib") ? stem.substr(3) : stem)] = entry.path();
+  }
+  return files;
+}
+
+fs::path find_plugin(const std::string& name) {
+  std::map<std::string, fs::path> known = shipped("backends", "");
+  if (name.starts_with("planted")) known.merge(shipped("planted", "planted/"));
+  if (const auto found = known.find(name); found != known.end()) return found->second;
+
+  std::error_code unreadable;
+  if (fs::is_regular_file(name, unreadable)) return fs::absolute(name);
+  if (fs::exists(name, unreadable)) throw bad_input("it is not a file. Give the path of the plugin's .so.");
+  std::vector<std::string> names;
+  for (const auto& [known_name, file] : known) names.push_back(known_name);
+  throw bad_input("it is neither a file nor a built-in backend. " +
+                  (names.empty() ? "" : spelling_advice(name, names)));
+}
+
+std::string hash_of(const fs::path& file) {
+  const std::string bytes = read_file(file);
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+std::vector<Entry> entries_of(const fs::path& file) {
+  if (!inspect_binary(file)) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
+  // The virtual GPU's libraries let a CUDA plugin load where CUDA is not installed.
+  const Message fields = ask({"describe", file}, virtual_environment_if_any(), ExitCode::bad_input);
+  std::vector<Entry> entries;
+  for (size_t i = 0; i + 2 < fields.size(); i += 3)
+    entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
+  return entries;
+}
+
+// The one spelling of a device.
+std::string valid_device(const std::string& device) {
+  const std::vector<std::string> names{"auto", "virtual", "host", "cuda:0"};
+  if (std::find(names.begin(), names.end(), device) != names.end()) return device;
+  if (device.starts_with("cuda:")) {
+    return "cuda:" + std::to_string(parse_whole_number(device.substr(5), "the N of --device cuda:N", 0, 4095));
+  }
+  throw bad_input(fmt::format("there is no device '{}'. {}", device, spelling_advice(device, names)));
+}
+
+void require_valid_checks(const std::string& checks) {
+  if (checks == "all" || checks == "none") return;
+  const Environment environment = virtual_environment_if_any();
+  if (!environment.empty()) ask({"probe", "", "virtual", checks}, environment, ExitCode::could_not_check);
+}
+
+void use_card(Target& target, const std::string& device) {
+  try {
+    const Message facts = ask({"probe", target.backend.file, device, "all"}, {}, ExitCode::could_not_check);
+    target.device = device;
+    target.description = facts.at(0);
+    target.device_count = std::stoi(facts.at(1));
+  } catch (const Error& error) {
+    throw could_not_check(fmt::format("--device {}: {} --device virtual needs no GPU.", device, error.what()));
+  }
+}
+
+void use_virtual_gpu(Target& target) {
+  if (const auto obstacle = virtual_gpu_obstacle(inspect_binary(target.backend.file).value())) {
+    throw could_not_check(fmt::format("the virtual GPU cannot run {}: {}", target.backend.name, *obstacle));
+  }
+  target.environment = virtual_gpu_environment(virtual_folder());
+  target.device = "virtual";
+  target.description = "the virtual GPU";
+  target.device_count = kVirtualDevices;
+}
+
+}  // namespace
+
+std::vector<std::string> built_in_backends() {
+  std::vector<std::string> names;
+  for (const auto& [name, file] : shipped("backends", "")) names.push_back(name);
+  return names;
+}
+
+Backend open_backend(const std::string& name) {
+  try {
+    const fs::path file = find_plugin(name);
+    std::vector<Declaration> declarations = parse_declarations(entries_of(file));
+    return {.name = name, .file = file, .hash = hash_of(file), .declarations = std::move(declarations)};
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("backend '{}': {}", name, error.what()));
+  }
+}
+
+Target open_target(const std::string& backend, const std::string& device, const std::string& checks) {
+  const std::string wanted = valid_device(device);
+  require_valid_checks(checks);
+  Target target{.backend = open_backend(backend), .checks = checks};
+  const bool on_host = target.backend.on_host();
+  if (on_host ? wanted.starts_with("cuda:") : wanted == "host") {
+    throw bad_input(fmt::format("{} is a {} plugin, so it cannot run on {}. Leave out --device.", backend,
+                                on_host ? "host" : "CUDA", wanted));
+  }
+
+  if (on_host) {
+    target.device = "host";
+    target.description = "the host";
+  } else if (wanted == "virtual") {
+    use_virtual_gpu(target);
+  } else if (wanted != "auto") {
+    use_card(target, wanted);
+  } else {
+    try {
+      use_card(target, "cuda:0");
+    } catch (const Error&) {
+      use_virtual_gpu(target);
+    }
+  }
+  return target;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,64 @@
+#include "harness/worker/watchdog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "support/numbers.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kGiB = 1 << 30;
+constexpr double kBytesPerElement = 1024;  // several times what judging takes
+constexpr const char* kTimeVariable = "LOCKSTEP_TIME_LIMIT";
+
+double copies(const Case& subject) { return subject.call.real("tile"); }
+
+// Some twenty times what the virtual GPU takes for a naive kernel.
+double pass_limit(const Case& subject) {
+  if (const char* text = std::getenv(kTimeVariable); text != nullptr && *text != '\0') {
+    return parse_duration(text, kTimeVariable);
+  }
+  constexpr double kLeastSeconds = 15, kWorkPerSecond = 1e6;
+  return kLeastSeconds + estimate_work(*subject.op, subject.options) * copies(subject) / kWorkPerSecond;
+}
+
+double seconds(std::chrono::steady_clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace
+
+Watchdog::Watchdog(const Case& subject)
+    : pass_seconds_(pass_limit(subject)),
+      most_bytes_(
+          std::min(memory_limit_bytes(), 4 * kGiB + kBytesPerElement * count_elements(subject) * copies(subject))) {}
+
+double Watchdog::seconds_since_start() const { return seconds(Clock::now() - start_); }
+
+std::optional<Watchdog::Excess> Watchdog::check(Process& process) {
+  constexpr double kShortestTick = 0.02, kLongestTick = 1, kLockstepAllowance = 20;
+  constexpr size_t kMostOutput = size_t{1} << 24;
+  const Clock::time_point now = Clock::now();
+  const double tick = seconds(now - checked_);
+  if (tick < kShortestTick) return std::nullopt;
+  checked_ = now;
+
+  if (process.output_bytes() > kMostOutput) process.take_output();
+  if (process.resident_bytes() > most_bytes_) {
+    return Excess{"out-of-memory", fmt::format("took more than {:.3g} GiB of host memory", most_bytes_ / kGiB)};
+  }
+
+  // Neither a busy machine nor a suspended one makes a hang.
+  const double queued = process.seconds_queued();
+  const uint64_t activity = process.activity().changes;
+  spent_ = activity == activity_ ? spent_ + std::min(tick - (queued - queued_), kLongestTick) : 0;
+  activity_ = activity;
+  queued_ = queued;
+  const double limit = pass_seconds_ * (process.activity().in_backend ? 1 : kLockstepAllowance);
+  if (spent_ <= limit) return std::nullopt;
+  return Excess{"hang", "did not end within " + duration_text(limit),
+                fmt::format("If it is only slow, set {}, as in {}=10m.", kTimeVariable, kTimeVariable)};
+}
+
+}  // namespace lockstep

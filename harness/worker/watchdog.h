@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "harness/worker/process.h"
+
+namespace lockstep {
+
+// Holds a worker to the time and memory that one case may take.
+class Watchdog {
+ public:
+  struct Excess {
+    std::string kind, what, advice;
+  };
+
+  // Throws bad input if LOCKSTEP_TIME_LIMIT is not a duration.
+  explicit Watchdog(const Case& subject);
+
+  std::optional<Excess> check(Process& process);
+  double seconds_since_start() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double pass_seconds_, most_bytes_;
+  Clock::time_point start_ = Clock::now(), checked_ = start_;
+  std::optional<uint64_t> activity_;
+  double spent_ = 0, queued_ = 0;
+};
+
+}  // namespace lockstep

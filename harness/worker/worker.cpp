@@ -1,0 +1,128 @@
+#include "harness/worker/worker.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "harness/worker/watchdog.h"
+
+namespace lockstep {
+namespace {
+
+// What the backend does to its process is a failure. Anything else is Lockstep's own defect, or the machine's.
+Record record_of_loss(const Activity& activity, const Watchdog::Excess& loss) {
+  if (activity.crashed_in_virtual_gpu) {
+    return {
+        .status = Status::error,
+        .reason = "the worker " + loss.what + " inside the virtual GPU: a defect in Lockstep, or a bad host pointer"};
+  }
+  if (!activity.in_backend) return {.status = Status::error, .reason = "Lockstep's own part of the case " + loss.what};
+  const std::string site = Activity::read(activity.crash_site);
+  const Finding finding{
+      .kind = loss.kind,
+      .message = Activity::read(activity.what) + " " + loss.what + (site.empty() ? "" : " at " + site),
+      .advice = loss.advice};
+  return {.status = Status::fail, .findings = {finding}};
+}
+
+Record record_of_death(Process& process) {
+  const int status = process.end();
+  // A crash never ends so, and nothing shows that the backend is to blame.
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+    return {.status = Status::error, .reason = "the worker was killed from outside, perhaps for lack of memory"};
+  }
+  return record_of_loss(process.activity(), {"crash", describe_status(status)});
+}
+
+}  // namespace
+
+struct Worker::Task {
+  Job job;
+  Watchdog watchdog;
+};
+
+Worker::Worker(const Target& target) : target_(target) {}
+Worker::Worker(Worker&&) noexcept = default;
+Worker::~Worker() = default;
+
+int Worker::descriptor() const { return process_->socket(); }
+
+void Worker::restart() {
+  process_.reset();
+  task_.reset();
+}
+
+void Worker::submit(const Job& job) {
+  if (busy()) throw defect("a busy worker was given another case");
+  auto task = std::make_unique<Task>(Task{job, Watchdog(job.subject)});
+  if (process_ && !process_->has_exited()) {
+    earlier_lines_.push_back(last_line_);
+  } else {
+    earlier_lines_.clear();
+    process_ = std::make_unique<Process>(Message{"serve", target_.backend.file, target_.device, target_.checks},
+                                         target_.environment);
+  }
+  const Message message = job_message(job);
+  last_line_ = message.front();
+  task_ = std::move(task);
+  send_message(process_->socket(), message);  // if it has died, `collect` finds out how
+}
+
+std::optional<Record> Worker::collect() {
+  if (!busy()) return std::nullopt;
+  const bool exited = process_->has_exited();
+  std::optional<Record> record;
+  bool reusable = false;
+  if (const std::optional<Message> reply = process_->inbox().receive(false)) {
+    try {
+      throw_if_error(*reply);
+    } catch (const Error&) {
+      restart();
+      throw;
+    }
+    record = parse_record(reply->at(1));
+    reusable = reply->at(0) == kAnswer;
+  } else if (exited || process_->inbox().closed()) {
+    record = record_of_death(*process_);
+  } else if (const auto excess = task_->watchdog.check(*process_)) {
+    record = record_of_loss(process_->activity(), *excess);
+  } else {
+    return std::nullopt;
+  }
+
+  record = finish(std::move(*record));
+  task_.reset();
+  if (!reusable) process_.reset();
+  return record;
+}
+
+Record Worker::finish(Record record) {
+  const Case& subject = task_->job.subject;
+  record.line = last_line_;
+  record.op = subject.op->name;
+  record.backend = target_.backend.name;
+  record.device = target_.device;
+  record.dtype = subject.options.text("dtype");
+  record.seconds = task_->watchdog.seconds_since_start();
+  for (const Option& option : subject.op->options) {
+    if (option.kind == Option::Kind::size) record.sizes[option.name] = subject.options.integer(option.name);
+  }
+  const bool went_wrong = record.status == Status::fail || record.status == Status::error;
+  const std::string printed = process_->take_output();
+  if (!printed.empty() && (went_wrong || task_->job.detail == Detail::everything)) {
+    record.notes.push_back("The backend printed: " + printed);
+  }
+  return record;
+}
+
+Record Worker::run(const Job& job) {
+  submit(job);
+  while (true) {
+    pollfd readable{.fd = descriptor(), .events = POLLIN};
+    poll(&readable, 1, static_cast<int>(kLongestWait.count()));
+    if (std::optional<Record> record = collect()) return std::move(*record);
+  }
+}
+
+}  // namespace lockstep
