@@ -9,6 +9,7 @@
 
 #include "harness/backend/declaration.h"
 #include "harness/backend/presets.h"
+#include "harness/backend/tensor_names.h"
 #include "reference/operators.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -263,6 +264,19 @@ std::vector<DType> declared_types(const std::string& text) {
   return types.empty() ? std::vector{DType::f32} : types;
 }
 
+// Last of all, since a line may name a history that a later one declares.
+void require_tensor_names(const Declaration& declaration, const std::string& text) {
+  const Words naming{"transposed", "axes", "omits", "accumulates", "offset", "strided"};
+  for_each_line(text, [&](const Line& line) {
+    for (const std::string& word : line.words) {
+      const auto [name, list] = pair_of(word);
+      if (std::find(naming.begin(), naming.end(), line.key) != naming.end()) require_tensor_name(declaration, name);
+      if (line.key != "history" || list.empty()) continue;
+      for (const std::string& part : split(list, ',')) require_tensor_name(declaration, part);
+    }
+  });
+}
+
 }  // namespace
 
 void amend(Declaration& declaration, std::string_view text) {
@@ -285,6 +299,7 @@ std::vector<Declaration> parse_declarations(const std::vector<Entry>& entries) {
                                 .has_backward = entry.has_backward,
                                 .precision = Precision::usual(dtype)});
         amend(declarations.back(), entry.declarations);
+        require_tensor_names(declarations.back(), entry.declarations);
       }
     } catch (const Error& error) {
       throw bad_input(fmt::format("its {} declares {}", entry.op, error.what()));

@@ -1,6 +1,6 @@
 # The parent's side of a worker, what runs inside one, and the program that it is.
 
-lockstep_library(worker LINK lockstep-backend lockstep-launch)
+lockstep_library(worker LINK lockstep-backend lockstep-launch TEST_LINK lockstep-checks)
 lockstep_library(checks FOLDERS checks LINK lockstep-backend lockstep-verdict lockstep-evidence lockstep-diff)
 
 add_executable(worker-program program/main.cpp program/crash_site.cpp program/serve.cpp)
@@ -9,4 +9,10 @@ target_link_libraries(worker-program PRIVATE lockstep-worker lockstep-checks)
 lockstep_ship(worker-program ${LOCKSTEP_LIB_DIR})
 if(TARGET virtual-gpu)
   add_dependencies(worker-program virtual-gpu)
+endif()
+
+if(LOCKSTEP_TESTS)
+  add_dependencies(worker-tests worker-program)
+  target_compile_definitions(worker-tests PRIVATE LOCKSTEP_BUILD="${PROJECT_BINARY_DIR}")
+  add_subdirectory(test_plugins)
 endif()
