@@ -66,7 +66,7 @@ void forward(Pass& pass) {
 
   const auto step = [=](int64_t t, const std::vector<Array>& state) -> Step {
     const Array k = padding.at_step(t, at(keys, t), 0.0), v = padding.at_step(t, at(values, t), 0.0);
-    const Array a = state[0], b = state[1];
+    const Array &a = state[0], &b = state[1];
     const Array m = at(offsets.before, t), q = at(offsets.output, t), next_m = at(offsets.after, t);
     // On the padding u is left out, which keeps the discarded quotient finite.
     const Array past = exp(m - q), present = exp(padding.at_step(t, u + k, 0.0) - q);
