@@ -114,7 +114,7 @@ struct HierarchicalSoftmax {
   void forward(Call& call) {
     const Tree<T> p = tree_of(call);
     const Loss<T> loss(call, reduction_of(call, p.batch));
-    Linear<T>(call, "cluster_", p.batch).forward(p.x, p.cluster_logits);
+    LinearLayer<T>(call, "cluster_", p.batch).forward(p.x, p.cluster_logits);
     launch_rows(hierarchical_forward<T>, p.batch, 4 * p.slots, call.stream(), p, loss.terms());
     loss.finish();
   }
@@ -131,7 +131,7 @@ struct HierarchicalSoftmax {
 
     launch_rows(hierarchical_logit_gradients<T>, p.batch, p.slots, stream, p,
                 Loss<T>(call, reduction_of(call, p.batch)).upstream(), dclusters, dwords);
-    Linear<T>(call, "cluster_", p.batch).backward(p.x, dclusters, dx);
+    LinearLayer<T>(call, "cluster_", p.batch).backward(p.x, dclusters, dx);
     set_zero(dweight, weights, stream);
     set_zero(dbias, biases, stream);
     launch_elements(hierarchical_word_gradients<T>, p.batch * p.width, stream, p, dwords, dx, dweight, dbias);

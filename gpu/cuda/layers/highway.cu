@@ -59,8 +59,8 @@ template <class T>
 void Highway<T>::forward(const Call& call, const T* x, T* y) const {
   const int64_t count = rows * width;
   const Sums<T> sums = saved_sums<T>(call, prefix, count);
-  Linear<T>(call, prefix, rows).forward(x, sums.transform);
-  Linear<T>(call, prefix + "gate_", rows).forward(x, sums.gate);
+  LinearLayer<T>(call, prefix, rows).forward(x, sums.transform);
+  LinearLayer<T>(call, prefix + "gate_", rows).forward(x, sums.gate);
   launch_elements(highway_forward<T>, count, call.stream(), x, sums, gate_offset, count, y);
 }
 
@@ -70,8 +70,8 @@ void Highway<T>::backward(const Call& call, const T* x, const T* dy, T* dx) cons
   const Sums<T> dsums{call.scratch<T>("dhighway_sums", count), call.scratch<T>("dhighway_gate_sums", count)};
   launch_elements(highway_backward<T>, count, call.stream(), x, saved_sums<T>(call, prefix, count), gate_offset, dy,
                   count, dsums, dx);
-  Linear<T>(call, prefix, rows).backward(x, dsums.transform, dx, Write::add);
-  Linear<T>(call, prefix + "gate_", rows).backward(x, dsums.gate, dx, Write::add);
+  LinearLayer<T>(call, prefix, rows).backward(x, dsums.transform, dx, Write::add);
+  LinearLayer<T>(call, prefix + "gate_", rows).backward(x, dsums.gate, dx, Write::add);
 }
 
 #define INSTANTIATE(T) template struct Highway<T>;

@@ -11,7 +11,9 @@ __global__ void add_bias(const T* bias, int64_t rows, int64_t columns, T* y) {
 
 template <class T>
 struct LinearAdapter {
-  static Linear<T> of(const Call& call) { return {call, "", call.integer("N"), call.is("weight_layout", "in-out")}; }
+  static LinearLayer<T> of(const Call& call) {
+    return {call, "", call.integer("N"), call.is("weight_layout", "in-out")};
+  }
 
   void forward(Call& call) { of(call).forward(call.input<T>("x"), call.output<T>("y")); }
   void backward(Call& call) { of(call).backward(call.input<T>("x"), dense_input<T>(call, "dy"), call.output<T>("dx")); }
@@ -23,7 +25,7 @@ const bool added =
 }  // namespace
 
 template <class T>
-Linear<T>::Linear(const Call& call, std::string prefix, int64_t rows, bool stores_inputs_first)
+LinearLayer<T>::LinearLayer(const Call& call, std::string prefix, int64_t rows, bool stores_inputs_first)
     : call_(call),
       prefix_(std::move(prefix)),
       stores_inputs_first_(stores_inputs_first),
@@ -33,7 +35,7 @@ Linear<T>::Linear(const Call& call, std::string prefix, int64_t rows, bool store
       outputs_(call.tensor(prefix_ + "weight").shape[stores_inputs_first ? 1 : 0]) {}
 
 template <class T>
-void Linear<T>::forward(const T* x, T* y) const {
+void LinearLayer<T>::forward(const T* x, T* y) const {
   const Factor<T> weight = stores_inputs_first_ ? plain(weight_, outputs_) : transposed(weight_, inputs_);
   Blas(call_).gemm(call_.stream(), rows_, outputs_, inputs_, plain(x, inputs_), weight, y, outputs_);
   if (const T* bias = call_.optional_input<T>(prefix_ + "bias")) {
@@ -42,7 +44,7 @@ void Linear<T>::forward(const T* x, T* y) const {
 }
 
 template <class T>
-void Linear<T>::backward(const T* x, const T* dy, T* dx, Write write_dx) const {
+void LinearLayer<T>::backward(const T* x, const T* dy, T* dx, Write write_dx) const {
   const cudaStream_t stream = call_.stream();
   Blas blas(call_);
   const Factor<T> weight = stores_inputs_first_ ? transposed(weight_, outputs_) : plain(weight_, inputs_);
@@ -58,7 +60,7 @@ void Linear<T>::backward(const T* x, const T* dy, T* dx, Write write_dx) const {
     column_sums(dy, rows_, outputs_, outputs_, dbias, stream);
 }
 
-#define INSTANTIATE(T) template class Linear<T>;
+#define INSTANTIATE(T) template class LinearLayer<T>;
 LOCKSTEP_FOR_EACH_TYPE(INSTANTIATE)
 
 }  // namespace lockstep::cuda

@@ -6,9 +6,9 @@ namespace lockstep::cuda {
 
 // y = x·weightᵀ + bias, with the call's tensors `prefix`weight and, if it has one, `prefix`bias.
 template <class T>
-class Linear {
+class LinearLayer {
  public:
-  Linear(const Call& call, std::string prefix, int64_t rows, bool stores_inputs_first = false);
+  LinearLayer(const Call& call, std::string prefix, int64_t rows, bool stores_inputs_first = false);
 
   void forward(const T* x, T* y) const;
   void backward(const T* x, const T* dy, T* dx, Write write_dx = Write::replace) const;

@@ -49,14 +49,14 @@ template <class T>
 void TemporalConv<T>::forward(const Call& call, const T* x, T* y) const {
   T* rows = call.saved<T>(prefix + "unfolded", unfolded_size(windows));
   launch_elements(unfold<T>, unfolded_size(windows), call.stream(), windows, x, rows);
-  Linear<T>(call, prefix, windows.batch * windows.count()).forward(rows, y);
+  LinearLayer<T>(call, prefix, windows.batch * windows.count()).forward(rows, y);
 }
 
 template <class T>
 void TemporalConv<T>::backward(const Call& call, const T* dy, T* dx, Write write_dx) const {
   const T* rows = call.saved<T>(prefix + "unfolded", unfolded_size(windows));
   T* drows = call.scratch<T>("d" + prefix + "unfolded", unfolded_size(windows));
-  Linear<T>(call, prefix, windows.batch * windows.count()).backward(rows, dy, drows);
+  LinearLayer<T>(call, prefix, windows.batch * windows.count()).backward(rows, dy, drows);
   launch_elements(fold<T>, windows.input_size(), call.stream(), windows, drows, write_dx, dx);
 }
 

@@ -1,0 +1,242 @@
+"""The criteria against PyTorch in float64, over random options and every kind of data."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from bridge import Case, RefusedError, assert_same, operators, random_cases
+from pytorch import assert_matches_pytorch
+
+
+def reduce(terms, options):
+    return {"mean": terms.mean(), "sum": terms.sum(), "none": terms}[options["reduction"]]
+
+
+def l1(t, o):
+    return F.l1_loss(t["x"], t["target"], reduction=o["reduction"])
+
+
+def l1_cost(t, o):
+    return F.l1_loss(t["x"], torch.zeros_like(t["x"]), reduction="sum")
+
+
+def mse(t, o):
+    return F.mse_loss(t["x"], t["target"], reduction=o["reduction"])
+
+
+def smooth_l1(t, o):
+    if o["huber"] == "1":
+        return F.huber_loss(t["x"], t["target"], reduction=o["reduction"], delta=float(o["beta"]))
+    if float(o["beta"]) == 0:  # as PyTorch itself does from version 2
+        return l1(t, o)
+    return F.smooth_l1_loss(t["x"], t["target"], reduction=o["reduction"], beta=float(o["beta"]))
+
+
+def bce(t, o):
+    return F.binary_cross_entropy(t["x"], t["target"], t.get("weight"), reduction=o["reduction"])
+
+
+def bce_logits(t, o):
+    return F.binary_cross_entropy_with_logits(
+        t["x"], t["target"], t.get("weight"), reduction=o["reduction"], pos_weight=t.get("positive_weight")
+    )
+
+
+def kl_div(t, o):
+    return F.kl_div(t["x"], t["target"], reduction=o["reduction"], log_target=o["log_target"] == "1")
+
+
+def margin(t, o):
+    zeros = torch.zeros_like(t["x"])
+    return F.margin_ranking_loss(t["x"], zeros, t["target"], margin=float(o["margin"]), reduction=o["reduction"])
+
+
+def soft_margin(t, o):
+    return F.soft_margin_loss(t["x"], t["target"], reduction=o["reduction"])
+
+
+def multi_margin(t, o):
+    return F.multi_margin_loss(
+        t["x"], t["target"], int(o["power"]), float(o["margin"]), t.get("weight"), reduction=o["reduction"]
+    )
+
+
+def multilabel_margin(t, o):
+    return F.multilabel_margin_loss(t["x"], t["target"], reduction=o["reduction"])
+
+
+def nll(t, o):
+    return F.nll_loss(t["x"], t["target"], t.get("weight"), ignore_index=int(o["ignore_index"]), reduction=o["reduction"])
+
+
+def cross_entropy(t, o):
+    ignored = {} if o["soft_targets"] == "1" else {"ignore_index": int(o["ignore_index"])}
+    return F.cross_entropy(
+        t["x"], t["target"], t.get("weight"), reduction=o["reduction"], label_smoothing=float(o["smoothing"]), **ignored
+    )
+
+
+def ctc(t, o):
+    x = F.log_softmax(t["x"], -1) if o["input"] == "logits" else t["x"]
+    blank = int(o["blank"]) % x.shape[-1]
+    # PyTorch 1 reads past a sample of no frames; the enumeration below covers those.
+    losses = [
+        F.ctc_loss(x[:, n], t["target"][n, :labels], frames, labels, blank, "sum", o["zero_infinity"] == "1")
+        if frames > 0
+        else 0 * x[:0].sum() + (math.inf if labels > 0 and o["zero_infinity"] == "0" else 0)
+        for n, (frames, labels) in enumerate(zip(t["lengths"], t["target_lengths"], strict=True))
+    ]
+    if t["lengths"].min() == 0:
+        divisors = t["target_lengths"].clamp(min=1) if o["reduction"] == "mean" else 1
+        return reduce(torch.stack(losses) / divisors, o)
+    return F.ctc_loss(x, t["target"], t["lengths"], t["target_lengths"], blank, o["reduction"], o["zero_infinity"] == "1")
+
+
+def hierarchical_softmax(t, o):
+    """The probability of every word, where the reference visits the target's cluster alone."""
+    clusters = F.softmax(F.linear(t["x"], t["cluster_weight"], t["cluster_bias"]), -1)
+    logits = F.linear(t["x"], t["word_weight"].flatten(0, 1), t["word_bias"].flatten())[:, : int(o["K"])]
+    groups = logits.split(t["word_bias"].shape[1], dim=1)
+    words = torch.cat([clusters[:, [q]] * F.softmax(group, -1) for q, group in enumerate(groups)], 1)[:, t["places"]]
+    np.testing.assert_allclose(words.sum(1).detach(), 1)
+    return F.nll_loss(words.log(), t["target"], reduction=o["reduction"])
+
+
+# Each criterion's formula, and the conventions that are PyTorch's: always the defaults.
+LOSSES = {
+    "l1": (l1, ["kink"]),
+    "l1-cost": (l1_cost, []),
+    "mse": (mse, []),
+    "smooth-l1": (smooth_l1, []),
+    "bce": (bce, ["guard"]),
+    "bce-logits": (bce_logits, []),
+    "kl-div": (kl_div, ["nonpositive"]),
+    "margin": (margin, ["kink", "nan"]),
+    "soft-margin": (soft_margin, []),
+    "multi-margin": (multi_margin, []),
+    "multilabel-margin": (multilabel_margin, []),
+    "nll": (nll, ["zero_divisor"]),
+    "spatial-nll": (nll, ["zero_divisor"]),
+    "cross-entropy": (cross_entropy, ["zero_divisor", "ignored_rows"]),
+    "ctc": (ctc, ["gradient", "undefined"]),
+    "hierarchical-softmax": (hierarchical_softmax, []),
+}
+
+
+def test_every_criterion_has_an_oracle():
+    assert set(operators("criterion")) == {*LOSSES, "classification-error"}
+
+
+@pytest.mark.filterwarnings("ignore:reduction")
+@pytest.mark.parametrize("op", LOSSES)
+def test_loss_matches_pytorch(op):
+    formula, conventions = LOSSES[op]
+    defaults = Case(op).options
+    for case in random_cases(op, 150, **{key: [defaults[key]] for key in conventions}):
+        assert_matches_pytorch(case, lambda tensors, options: {"loss": formula(tensors, options)})
+
+
+def test_nan_in_an_ignored_row_reaches_only_its_own_gradient():
+    case = Case("cross-entropy", N=2, K=2)
+    case.inputs.update(x=np.array([[math.nan, 0], [1, 2]]), target=np.array([-100, 0]))
+    assert np.isnan(case.evaluate()["dx"]).all(1).tolist() == [True, False]
+    assert_matches_pytorch(case, lambda tensors, options: {"loss": cross_entropy(tensors, options)})
+
+
+def test_classification_error_matches_a_stable_sort():
+    for case in random_cases("classification-error", 150, nan=["largest"]):
+        x, target = torch.tensor(case.inputs["x"]), case.inputs["target"]
+        if case.options["ties"] == "last":
+            x, target = x.flip(1), x.shape[1] - 1 - target
+        best = x.sort(dim=1, descending=True, stable=True).indices[:, : int(case.options["top"])].numpy()
+        assert_same(case, {"error": (best != target[:, None]).all(1).astype(float)})
+
+
+def enumerate_paths(log_probs, label, blank):
+    """The summed probability of the paths that collapse to `label`, and its share by frame and class."""
+    total, through = 0.0, np.zeros_like(log_probs)
+    frames = np.arange(len(log_probs))
+    for path in itertools.product(range(log_probs.shape[1]), repeat=len(log_probs)):
+        if [k for k, _ in itertools.groupby(path) if k != blank] == label:
+            probability = math.exp(log_probs[frames, list(path)].sum())
+            total += probability
+            through[frames, list(path)] += probability
+    return total, through
+
+
+def test_ctc_matches_path_enumeration():
+    fixed = {"input": "log-probs", "gradient": "exact", "undefined": "zero", "reduction": "none", "zero_infinity": 0}
+    limits = {key: [value] for key, value in fixed.items()}
+    for case in random_cases("ctc", 100, T=[1, 2, 4, 5], K=[2, 3, 4], **limits):
+        t = case.inputs
+        loss, dx = np.full(len(t["lengths"]), np.inf), np.zeros_like(t["x"])
+        for n, frames in enumerate(t["lengths"]):
+            label = list(t["target"][n, : t["target_lengths"][n]])
+            total, through = enumerate_paths(t["x"][:frames, n], label, int(case.options["blank"]) % dx.shape[2])
+            if total > 0:
+                loss[n] = -math.log(total)
+                dx[:frames, n] = -t["dloss"][n] * through / total
+        assert_same(case, {"loss": loss, "dx": dx})
+
+
+NAN, INF = math.nan, math.inf
+
+# Conventions that are not PyTorch's, worked out from their definitions. The upstream gradient is 1.
+OTHER_CONVENTIONS = [
+    ("l1", {"C": 2, "kink": "sloped"}, {"x": [[1, 0]], "target": [[1, 2]]}, {"loss": 1, "dx": [[0.5, -0.5]]}),
+    (
+        "bce",
+        {"C": 2, "guard": "epsilon", "reduction": "none"},
+        {"x": [[0, 0]], "target": [[1, 0]]},
+        {"loss": [[12 * math.log(10), 0]], "dx": [[-1e12, 0]]},
+    ),
+    (
+        "kl-div",
+        {"K": 3, "nonpositive": "skipped", "reduction": "sum"},
+        {"x": [[-INF, -1, -2]], "target": [[0, -1, 1]]},
+        {"loss": 2, "dx": [[0, 0, -1]]},
+    ),
+    (
+        "margin",
+        {"C": 3, "kink": "flat", "nan": "skipped", "reduction": "sum"},
+        {"x": [[1, NAN, 2]], "target": [[1, 1, -1]]},
+        {"loss": 3, "dx": [[0, 0, 1]]},
+    ),
+    ("nll", {"K": 2, "zero_divisor": "zero"}, {"target": [-100]}, {"loss": 0, "dx": [[0, 0]]}),
+    ("nll", {"K": 2, "zero_divisor": "zero", "weights": 1}, {"weight": [0, 0]}, {"loss": 0, "dx": [[0, 0]]}),
+    (
+        "cross-entropy",
+        {"K": 2, "ignored_rows": "skipped", "reduction": "sum"},
+        {"x": [[NAN, 0]], "target": [-100]},
+        {"loss": 0, "dx": [[0, 0]]},
+    ),
+    ("classification-error", {"K": 2, "nan": "skipped"}, {"x": [[NAN, 0]], "target": [1]}, {"error": [0]}),
+    ("classification-error", {"K": 1, "nan": "skipped"}, {"x": [[-INF]], "target": [0]}, {"error": [1]}),
+]
+
+
+@pytest.mark.parametrize(("op", "options", "inputs", "expected"), OTHER_CONVENTIONS)
+def test_other_conventions(op, options, inputs, expected):
+    case = Case(op, N=1, **options)
+    case.inputs.update(inputs)
+    if "dloss" in case.inputs:
+        case.inputs["dloss"].fill(1)
+    assert_same(case, expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "tensor"),
+    [
+        *((op, "target") for op in ["nll", "cross-entropy", "multi-margin", "multilabel-margin", "classification-error"]),
+        *(("ctc", tensor) for tensor in ["target", "lengths", "target_lengths"]),
+        *(("hierarchical-softmax", tensor) for tensor in ["target", "places"]),
+    ],
+)
+def test_an_index_out_of_range_is_refused(op, tensor):
+    case = Case(op)
+    case.inputs[tensor].fill(1000)
+    with pytest.raises(RefusedError, match=f"{tensor} holds 1000"):
+        case.evaluate()
