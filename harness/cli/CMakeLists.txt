@@ -11,5 +11,6 @@ target_link_libraries(lockstep PRIVATE
   lockstep-command
   lockstep-diff-command
   lockstep-report-command
+  lockstep-exec
 )
 lockstep_ship(lockstep bin)

@@ -6,6 +6,7 @@
 #include "harness/cli/command.h"
 #include "harness/diff/command/diff_command.h"
 #include "harness/report/report_command.h"
+#include "harness/exec/command.h"
 #include "support/installation.h"
 #include "support/terminal.h"
 #include "support/text.h"
@@ -18,6 +19,7 @@ std::vector<Command> all_commands() {
       // One to a line, in the order of the help.
       report_command(),
       diff_command(),
+      exec_command(),
   };
 }
 

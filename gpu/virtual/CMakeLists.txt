@@ -1,0 +1,16 @@
+# The virtual GPU is one library, liblockstep-vgpu.so. The replacements for NVIDIA's libraries are thin layers over it,
+# so a process has the same devices whichever of them it loads.
+
+foreach(part fatbin ptx checks machine)
+  add_subdirectory(${part})
+endforeach()
+get_target_property(machine_type lockstep-vgpu-machine TYPE)
+if(NOT CUDAToolkit_FOUND OR machine_type STREQUAL INTERFACE_LIBRARY)
+  return()
+endif()
+
+include(Replacements.cmake)
+add_custom_target(virtual-gpu)
+foreach(part runtime blas probes)
+  add_subdirectory(${part})
+endforeach()

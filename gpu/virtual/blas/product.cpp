@@ -1,0 +1,141 @@
+#include "gpu/virtual/blas/product.h"
+
+#include <span>
+#include <vector>
+
+namespace lockstep::vgpu {
+namespace {
+
+// A tile of the result fills eight 256-bit registers.
+template <class Real>
+constexpr int64_t kTileRows = 64 / sizeof(Real);
+constexpr int64_t kTileColumns = 4;
+
+// `a` is kTileRows by depth and `b` is kTileColumns by depth, both dense; `sums` gets their kTileRows by kTileColumns
+// product.
+template <class Real, bool kF16Sums>
+[[gnu::always_inline]] inline void sum_tile(const Real* a, const Real* b, int64_t depth, Real* sums) {
+  Real tile[kTileColumns][kTileRows<Real>] = {};
+  for (int64_t k = 0; k < depth; ++k, a += kTileRows<Real>, b += kTileColumns) {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kTileColumns; ++j) {
+#pragma GCC unroll 2
+      for (int64_t half = 0; half < kTileRows<Real>; half += kTileRows<Real> / 2) {
+#pragma GCC unroll 1
+        for (int64_t i = 0; i < kTileRows<Real> / 2; ++i) {
+          Real& sum = tile[j][half + i];
+          sum = std::fma(a[half + i], b[j], sum);
+          if constexpr (kF16Sums) sum = round_to_f16(sum);
+        }
+      }
+    }
+  }
+  std::memcpy(sums, tile, sizeof(tile));
+}
+
+template <class Real>
+using TileKernel = void (*)(const Real*, const Real*, int64_t, Real*);
+
+#ifdef __x86_64__
+template <class Real, bool kF16Sums>
+[[gnu::target("avx2,fma")]] void sum_tile_avx2(const Real* a, const Real* b, int64_t depth, Real* sums) {
+  sum_tile<Real, kF16Sums>(a, b, depth, sums);
+}
+#endif
+
+template <class Real, bool kF16Sums>
+TileKernel<Real> tile_kernel([[maybe_unused]] VectorCode code) {
+#ifdef __x86_64__
+  if (code == VectorCode::best && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return sum_tile_avx2<Real, kF16Sums>;
+  }
+#endif
+  return [](const Real* a, const Real* b, int64_t depth, Real* sums) { sum_tile<Real, kF16Sums>(a, b, depth, sums); };
+}
+
+void round_all(std::span<double>, InputRounding) {}
+
+void round_all(std::span<float> values, InputRounding rounding) {
+  const auto apply = [values](auto round) { std::transform(values.begin(), values.end(), values.begin(), round); };
+  if (rounding == InputRounding::tf32) apply([](float value) { return round_to_digits<11>(value); });
+  if (rounding == InputRounding::bf16) apply([](float value) { return round_to_digits<8>(value); });
+  if (rounding == InputRounding::f16) apply([](float value) { return round_to_f16(value); });
+}
+
+// Copies `matrix` as dense panels of `height` rows each. Rows past its end keep stale numbers, whose sums are dropped.
+template <class Real>
+void pack(const Matrix& matrix, int64_t height, InputRounding rounding, std::vector<Real>& panels) {
+  panels.resize((matrix.rows + height - 1) / height * height * matrix.columns);
+  for (int64_t row = 0; row < matrix.rows && matrix.columns > 0; row += height) {
+    load(matrix.block(row, 0, std::min(height, matrix.rows - row), matrix.columns), &panels[row * matrix.columns],
+         height);
+  }
+  round_all(panels, rounding);
+}
+
+template <class Real>
+class Product {
+ public:
+  Product(double alpha, double beta, int64_t depth, DType result, ProductPrecision precision, TileKernel<Real> kernel)
+      : alpha_(static_cast<Real>(alpha)),
+        beta_(static_cast<Real>(beta)),
+        depth_(depth),
+        inputs_(precision.inputs),
+        kernel_(kernel) {
+    if (precision.narrow_partial_sums && depth >= kShortestSplitSum && dtype_bytes(result) == 2) {
+      partial_sums_ = result == DType::f16 ? InputRounding::f16 : InputRounding::bf16;
+    }
+  }
+
+  void compute(const Matrix& a, const Matrix& b, const Matrix& c) const {
+    std::vector<Real> a_panel, b_panels, sums(kRows * (c.columns + kTileColumns)),
+        before(beta_ == 0 ? 0 : kRows * c.columns);
+    pack(b.block(0, 0, depth_, c.columns).transposed(), kTileColumns, inputs_, b_panels);
+    for (int64_t row = 0; row < c.rows; row += kRows) {
+      const int64_t height = std::min(kRows, c.rows - row);
+      pack(a.block(row, 0, height, depth_), kRows, inputs_, a_panel);
+      for (int64_t column = 0; column < c.columns; column += kTileColumns) {
+        sum(a_panel.data(), b_panels.data() + column * depth_, &sums[column * kRows]);
+      }
+      const Matrix strip = c.block(row, 0, height, c.columns);
+      for (Real& value : sums) value *= alpha_;
+      if (beta_ != 0) load(strip, before.data(), kRows);
+      for (size_t i = 0; i < before.size(); ++i) sums[i] += beta_ * before[i];
+      store(strip, sums.data(), kRows);
+    }
+  }
+
+ private:
+  static constexpr int64_t kRows = kTileRows<Real>, kTileSize = kRows * kTileColumns;
+
+  void sum(const Real* a, const Real* b, Real* tile) const {
+    if (partial_sums_ == InputRounding::none) return kernel_(a, b, depth_, tile);
+    Real parts[2 * kTileSize];
+    const int64_t half = depth_ / 2;
+    kernel_(a, b, half, parts);
+    kernel_(a + half * kRows, b + half * kTileColumns, depth_ - half, parts + kTileSize);
+    round_all(std::span<Real>(parts), partial_sums_);
+    for (int64_t i = 0; i < kTileSize; ++i) tile[i] = parts[i] + parts[kTileSize + i];
+  }
+
+  Real alpha_, beta_;
+  int64_t depth_;
+  InputRounding inputs_, partial_sums_ = InputRounding::none;
+  TileKernel<Real> kernel_;
+};
+
+}  // namespace
+
+void multiply(double alpha, const Matrix& a, const Matrix& b, double beta, const Matrix& c, ProductPrecision precision,
+              VectorCode code) {
+  const int64_t depth = alpha == 0 ? 0 : a.columns;
+  if (depth == 0) alpha = 0;
+  if (c.dtype == DType::f64) {
+    Product<double>(alpha, beta, depth, c.dtype, precision, tile_kernel<double, false>(code)).compute(a, b, c);
+  } else {
+    const auto kernel = precision.f16_sums ? tile_kernel<float, true>(code) : tile_kernel<float, false>(code);
+    Product<float>(alpha, beta, depth, c.dtype, precision, kernel).compute(a, b, c);
+  }
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,130 @@
+#include "gpu/virtual/fatbin/fatbin.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/error.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+struct Header {
+  uint32_t magic;
+  uint16_t version;
+  uint16_t header_bytes;
+  uint64_t body_bytes;
+};
+
+struct EntryHeader {
+  uint16_t kind;
+  uint16_t version;
+  uint32_t header_bytes;
+  uint64_t padded_bytes;
+  uint32_t compressed_bytes;
+  uint32_t options_offset;
+  uint16_t minor, major;
+  uint32_t architecture;
+  uint32_t name_offset, name_bytes;
+  uint64_t flags;
+  uint64_t reserved;
+  uint64_t unpacked_bytes;
+};
+static_assert(sizeof(Header) == 16 && sizeof(EntryHeader) == 64);
+
+constexpr uint32_t kMagic = 0xba55ed50;
+constexpr uint16_t kPtxKind = 1;
+constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000;
+constexpr int kHopper = 90;
+
+std::span<const std::byte> take(std::span<const std::byte>& bytes, uint64_t count) {
+  if (count > bytes.size()) throw damaged_fat_binary("it ends early");
+  const auto taken = bytes.first(count);
+  bytes = bytes.subspan(count);
+  return taken;
+}
+
+template <class T>
+T peek(std::span<const std::byte> bytes) {
+  T value;
+  std::memcpy(&value, take(bytes, sizeof(T)).data(), sizeof(T));
+  return value;
+}
+
+PackedPtx packed_ptx(const EntryHeader& entry, std::span<const std::byte> payload) {
+  const int architecture = static_cast<int>(entry.architecture);
+  if (!(entry.flags & (kLz4Flag | kZstdFlag))) return {architecture, Compression::none, payload, payload.size()};
+  const Compression compression = entry.flags & kZstdFlag ? Compression::zstd : Compression::lz4;
+  return {architecture, compression, take(payload, entry.compressed_bytes), entry.unpacked_bytes};
+}
+
+}  // namespace
+
+FatBinary read_fat_binary(std::span<const std::byte> bytes) {
+  const auto header = peek<Header>(bytes);
+  if (header.magic != kMagic || header.header_bytes < sizeof(Header)) throw damaged_fat_binary("its header is wrong");
+  take(bytes, header.header_bytes);
+  auto body = take(bytes, header.body_bytes);
+
+  FatBinary binary{.bytes = header.header_bytes + body.size()};
+  while (!body.empty()) {
+    const auto entry = peek<EntryHeader>(body);
+    if (entry.header_bytes < sizeof(EntryHeader)) throw damaged_fat_binary("an entry's header is too short");
+    take(body, entry.header_bytes);
+    const auto payload = take(body, entry.padded_bytes);
+    if (entry.kind == kPtxKind) {
+      binary.ptx.push_back(packed_ptx(entry, payload));
+    } else {
+      binary.has_machine_code = true;
+    }
+  }
+  return binary;
+}
+
+std::vector<FatBinary> read_fat_binaries(std::span<const std::byte> section) {
+  std::vector<FatBinary> binaries;
+  while (!section.empty()) {
+    const bool padding = section.front() == std::byte{0};
+    take(section, padding ? 1 : binaries.emplace_back(read_fat_binary(section)).bytes);
+  }
+  return binaries;
+}
+
+std::optional<PackedPtx> choose_ptx(const FatBinary& binary) {
+  const auto merit = [](const PackedPtx& ptx) {
+    return ptx.architecture < kHopper ? int64_t{ptx.architecture} : -int64_t{ptx.architecture};
+  };
+  if (binary.ptx.empty()) return std::nullopt;
+  return *std::max_element(binary.ptx.begin(), binary.ptx.end(),
+                           [&](const PackedPtx& a, const PackedPtx& b) { return merit(a) < merit(b); });
+}
+
+std::string unpack(const PackedPtx& ptx) {
+  if (ptx.text_bytes > kMaxPtxBytes || ptx.payload.size() > kMaxPtxBytes) {
+    throw could_not_check("a fat binary claims more than 512 MiB of PTX in one file, which is past the limit");
+  }
+  std::string text(ptx.text_bytes, '\0');
+  const auto* packed = reinterpret_cast<const char*>(ptx.payload.data());
+  switch (ptx.compression) {
+    case Compression::none:
+      std::copy_n(packed, text.size(), text.data());
+      break;
+    case Compression::zstd:
+      if (ZSTD_isError(ZSTD_decompress(text.data(), text.size(), packed, ptx.payload.size()))) {
+        throw damaged_fat_binary("its zstd data does not unpack");
+      }
+      break;
+    case Compression::lz4:
+      if (LZ4_decompress_safe(packed, text.data(), static_cast<int>(ptx.payload.size()),
+                              static_cast<int>(text.size())) < 0) {
+        throw damaged_fat_binary("its LZ4 data does not unpack");
+      }
+      break;
+  }
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,55 @@
+// Reads the containers in which nvcc embeds device code. Damage gives an Error, never a wild read.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace lockstep::vgpu {
+
+enum class Compression { none, lz4, zstd };
+
+// One translation unit's PTX for one architecture, still packed.
+struct PackedPtx {
+  int architecture = 0;  // 80 for compute_80
+  Compression compression = Compression::none;
+  std::span<const std::byte> payload;
+  uint64_t text_bytes = 0;
+};
+
+struct FatBinary {
+  size_t bytes = 0;  // with its header
+  std::vector<PackedPtx> ptx;
+  bool has_machine_code = false;
+};
+
+inline constexpr uint64_t kMaxPtxBytes = uint64_t{512} << 20;
+
+inline constexpr const char* kNoPtx =
+    "it holds machine code but no PTX. Build it with `-arch=sm_80` or `-gencode arch=compute_80,code=compute_80`, or "
+    "give CMake -DCMAKE_CUDA_ARCHITECTURES=80 without `-real`";
+inline constexpr const char* kSharedRuntimeAdvice =
+    "Build it with `-cudart shared -lineinfo`: put that in NVCC_APPEND_FLAGS, or give CMake "
+    "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared";
+
+inline Error damaged_fat_binary(const std::string& how) {
+  return could_not_check("a fat binary is damaged: " + how + ". Rebuild the program");
+}
+
+// The fat binary at the start of `bytes`.
+FatBinary read_fat_binary(std::span<const std::byte> bytes);
+
+// All those in a section of an ELF file.
+std::vector<FatBinary> read_fat_binaries(std::span<const std::byte> section);
+
+// The newest version from before Hopper, whose own instructions the virtual GPU lacks; or else the oldest.
+std::optional<PackedPtx> choose_ptx(const FatBinary& binary);
+
+std::string unpack(const PackedPtx& ptx);
+
+}  // namespace lockstep::vgpu

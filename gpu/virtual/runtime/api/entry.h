@@ -1,0 +1,27 @@
+// Shared by the files that define the runtime's entry points.
+//
+// To add one, define it in the file of its subject with the signature of cuda_runtime_api.h: it then takes the place of
+// the generated stand-in. If it takes a stream, add its second name to per_thread.cpp. If its name or signature differs
+// between CUDA 12 and 13, it belongs in versioned.cpp.
+#pragma once
+
+#include "gpu/virtual/runtime/tasks.h"
+
+namespace lockstep::vgpu {
+
+inline LaunchShape shape_of(dim3 grid, dim3 block, size_t shared_bytes, bool cooperative = false) {
+  return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, cooperative};
+}
+
+// What the null stream means to code built with `--default-stream per-thread`.
+inline cudaStream_t or_per_thread(cudaStream_t stream) { return stream ? stream : cudaStreamPerThread; }
+
+// A hint that changes nothing here.
+inline cudaError_t accept_hint() {
+  return on_device([](Runtime&) {});
+}
+
+// For the functions that versioned.cpp defines.
+cudaError_t describe_device(int cuda_major, void* properties, int device);
+
+}  // namespace lockstep::vgpu

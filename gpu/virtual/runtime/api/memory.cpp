@@ -1,0 +1,203 @@
+// Allocating and freeing.
+
+#include <cuda_runtime_api.h>
+
+#include "gpu/virtual/runtime/api/entry.h"
+
+using namespace lockstep::vgpu;
+
+namespace {
+
+constexpr size_t kPitchAlignment = 512;
+
+void* allocate(Runtime& runtime, size_t size, MemoryKind kind) {
+  if (size == 0) return nullptr;
+  const Address address = runtime.machine.allocate(size, kind, host_thread().device);
+  require(address != 0, cudaErrorMemoryAllocation);
+  if (kind != MemoryKind::device) runtime.scheduler.expect_host_to_watch();
+  return reinterpret_cast<void*>(address);
+}
+
+cudaError_t allocate_now(void** pointer, size_t size, MemoryKind kind) {
+  return on_device([&](Runtime& runtime) {
+    required(pointer) = nullptr;
+    runtime.streams.refuse_if_capturing(host_thread().capture_mode);
+    *pointer = allocate(runtime, size, kind);
+  });
+}
+
+void require_kind(Runtime& runtime, const char* call, const void* pointer, std::initializer_list<MemoryKind> kinds) {
+  const auto allocation = runtime.machine.allocation_at(address_of(pointer));
+  if (!allocation || std::count(kinds.begin(), kinds.end(), allocation->kind) > 0) return;
+  runtime.machine.findings().add({.kind = FindingKind::invalid_free,
+                                  .kernel = call,
+                                  .message = allocation->name + " is not of a kind that " + call + " releases"});
+  throw Refusal{cudaErrorInvalidValue};
+}
+
+// A graph's memory stays at its address for the next launch, and is only closed off meanwhile.
+void set_graph_memory_live(Machine& machine, Address base, bool live) {
+  const size_t size = machine.allocation_at(base)->size;
+  machine.mark_accessible(base, size, live);
+  if (live) machine.mark_undefined(base, size);
+}
+
+// Frees after a sticky error too, so that the error is not followed by leaks.
+cudaError_t free_now(const char* call, void* pointer, std::initializer_list<MemoryKind> kinds) {
+  return guarded([&](Runtime& runtime) {
+    if (!pointer) return runtime.throw_if_faulted();
+    runtime.streams.refuse_if_capturing(host_thread().capture_mode);
+    runtime.scheduler.wait_for_all();
+    require_kind(runtime, call, pointer, kinds);
+    if (runtime.graph_memory.contains(address_of(pointer))) {
+      set_graph_memory_live(runtime.machine, address_of(pointer), false);
+    } else {
+      require(runtime.machine.free(address_of(pointer)));
+    }
+    runtime.throw_if_faulted();
+  });
+}
+
+// Pools only tune a card's allocator, so all are one here.
+cudaError_t give_pool(cudaMemPool_t* pool) {
+  return on_device([&](Runtime& runtime) { required(pool) = reinterpret_cast<cudaMemPool_t>(&runtime); });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** pointer, size_t size) { return allocate_now(pointer, size, MemoryKind::device); }
+cudaError_t cudaMallocHost(void** pointer, size_t size) { return allocate_now(pointer, size, MemoryKind::pinned); }
+cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned) { return cudaMallocHost(pointer, size); }
+cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned) {
+  return allocate_now(pointer, size, MemoryKind::managed);
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  size_t size = 0;
+  const cudaError_t status = on_device([&](Runtime&) {
+    required(pitch) = (width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
+    require(*pitch >= width && !__builtin_mul_overflow(*pitch, height, &size), cudaErrorMemoryAllocation);
+  });
+  return status == cudaSuccess ? cudaMalloc(pointer, size) : status;
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
+  if (!memory) return cudaMalloc(nullptr, 0);
+  *memory = {.xsize = extent.width, .ysize = extent.height};
+  return cudaMallocPitch(&memory->ptr, &memory->pitch, extent.width, extent.height * extent.depth);
+}
+
+cudaError_t cudaFree(void* pointer) { return free_now("cudaFree", pointer, {MemoryKind::device, MemoryKind::managed}); }
+cudaError_t cudaFreeHost(void* pointer) { return free_now("cudaFreeHost", pointer, {MemoryKind::pinned}); }
+
+cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t handle) {
+  return on_device([&](Runtime& runtime) {
+    Stream& stream = runtime.stream(handle);
+    const Address base = size ? runtime.machine.allocate(size, MemoryKind::device, stream.device) : 0;
+    required(pointer) = reinterpret_cast<void*>(base);
+    if (size == 0) return;
+    require(base != 0, cudaErrorMemoryAllocation);
+    if (stream.captured.active()) runtime.graph_memory.insert(base);
+    // The memory exists only from this point of the stream on, so the allocation counts as a write that leaves no
+    // value. It need not be closed off before: whatever runs first races with this.
+    const auto open = [&machine = runtime.machine, base, size](const Queue& queue) {
+      if (!machine.allocation_at(base)) return;
+      machine.mark_accessible(base, size, true);
+      machine.begin("cudaMallocAsync", queue).write({base, size}, "the allocation");
+      machine.mark_undefined(base, size);
+    };
+    runtime.streams.submit(stream, {.on_device = open}, cudaGraphNodeTypeMemAlloc);
+  });
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t, cudaStream_t stream) {
+  return cudaMallocAsync(pointer, size, stream);
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
+  return on_device([&](Runtime& runtime) {
+    Stream& stream = runtime.stream(handle);
+    const Address base = address_of(pointer);
+    if (!pointer) return;
+    require_kind(runtime, "cudaFreeAsync", pointer, {MemoryKind::device});
+    const auto allocation = runtime.machine.allocation_at(base);
+    if (!allocation || allocation->base != base) require(runtime.machine.free(base));
+    const bool of_graph = runtime.graph_memory.contains(base);
+    require(of_graph || !stream.captured.active());
+    const auto release = [&machine = runtime.machine, base, of_graph](const Queue& queue) {
+      if (of_graph) return set_graph_memory_live(machine, base, false);
+      machine.free(base, queue);
+    };
+    runtime.streams.submit(stream, {.on_device = release}, cudaGraphNodeTypeMemFree);
+  });
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int) { return give_pool(pool); }
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int) { return give_pool(pool); }
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) { return give_pool(pool); }
+cudaError_t cudaDeviceSetMemPool(int, cudaMemPool_t) { return accept_hint(); }
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return accept_hint(); }
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return accept_hint(); }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return accept_hint(); }
+cudaError_t cudaDeviceGraphMemTrim(int) { return accept_hint(); }
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void*, size_t, unsigned) { return accept_hint(); }
+
+cudaError_t cudaHostRegister(void* memory, size_t size, unsigned) {
+  return on_device([&](Runtime& runtime) {
+    require(memory && size > 0);
+    require(runtime.machine.register_host(memory, size, host_thread().device), cudaErrorHostMemoryAlreadyRegistered);
+    runtime.scheduler.expect_host_to_watch();
+  });
+}
+
+cudaError_t cudaHostUnregister(void* memory) {
+  return guarded([&](Runtime& runtime) {
+    const auto allocation = runtime.machine.allocation_at(address_of(memory));
+    require(allocation && allocation->kind == MemoryKind::registered, cudaErrorHostMemoryNotRegistered);
+    runtime.scheduler.wait_for_all();
+    require(runtime.machine.free(address_of(memory)));
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** on_card, void* on_host, unsigned) {
+  return on_device([&](Runtime& runtime) {
+    const auto allocation = runtime.machine.allocation_at(address_of(on_host));
+    require(allocation && lies_on_host(allocation->kind));
+    required(on_card) = on_host;
+  });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  return on_device([&](Runtime& runtime) {
+    const auto allocation = runtime.machine.allocation_at(address_of(pointer));
+    // Member by member: CUDA 12's structure is shorter.
+    cudaMemoryType& type = required(attributes).type = cudaMemoryTypeUnregistered;
+    if (allocation) type = allocation->kind == MemoryKind::managed ? cudaMemoryTypeManaged : cudaMemoryTypeDevice;
+    if (allocation && lies_on_host(allocation->kind)) type = cudaMemoryTypeHost;
+    attributes->device = allocation ? allocation->device : cudaInvalidDeviceId;
+    attributes->devicePointer = allocation ? const_cast<void*>(pointer) : nullptr;
+    attributes->hostPointer = type == cudaMemoryTypeDevice ? nullptr : const_cast<void*>(pointer);
+  });
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return on_device([&](Runtime& runtime) {
+    if (free) *free = limits::kMemory - runtime.machine.allocated_bytes(host_thread().device);
+    if (total) *total = limits::kMemory;
+  });
+}
+
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
+  return on_device([&](Runtime& runtime) {
+    required(pointer) = reinterpret_cast<void*>(runtime.modules.variable(symbol, host_thread().device).base);
+  });
+}
+
+cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
+  return on_device(
+      [&](Runtime& runtime) { required(size) = runtime.modules.variable(symbol, host_thread().device).size; });
+}
+
+}  // extern "C"

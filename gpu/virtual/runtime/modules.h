@@ -1,0 +1,52 @@
+// The device code that programs and libraries register as they load. It is unpacked and read at its first use.
+#pragma once
+
+#include <list>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "gpu/virtual/machine/machine.h"
+
+namespace lockstep::vgpu {
+
+// One translation unit, or with -rdc all those that were linked together.
+struct Image {
+  const void* wrapper;
+  std::map<int, Module*> loaded;  // by device
+  std::map<void**, std::string> managed_variables;
+};
+
+class Modules {
+ public:
+  explicit Modules(Machine& machine) : machine_(machine) {}
+
+  Image& add(const void* wrapper) { return images_.emplace_back(Image{wrapper}); }
+  void remove(Image& image);
+  // A kernel or a variable, which the program knows by the address of its stand-in on the host.
+  void add_symbol(Image& image, const void* on_host, std::string name) {
+    symbols_[on_host] = {&image, std::move(name)};
+  }
+  void bind_managed_variables(Image& image);
+
+  Kernel& kernel(const void* on_host, int device);
+  AllocationInfo variable(const void* on_host, int device);
+
+  // 80, or more if some image has only newer PTX: no card is older than the code that it runs.
+  int architecture();
+
+ private:
+  struct Symbol {
+    Image* image;
+    std::string name;
+    std::map<int, Kernel*> kernels;
+  };
+
+  Module& load(Image& image, int device);
+
+  Machine& machine_;
+  std::list<Image> images_;
+  std::unordered_map<const void*, Symbol> symbols_;
+};
+
+}  // namespace lockstep::vgpu

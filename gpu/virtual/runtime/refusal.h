@@ -1,0 +1,23 @@
+#pragma once
+
+#include <driver_types.h>
+
+namespace lockstep::vgpu {
+
+// Thrown where a card's runtime would return an error. The entry point returns it to the program.
+struct Refusal {
+  cudaError_t code;
+};
+
+inline void require(bool condition, cudaError_t code = cudaErrorInvalidValue) {
+  if (!condition) throw Refusal{code};
+}
+
+// A result that the program asked for through a pointer.
+template <class T>
+T& required(T* pointer) {
+  require(pointer != nullptr);
+  return *pointer;
+}
+
+}  // namespace lockstep::vgpu

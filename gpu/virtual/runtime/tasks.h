@@ -1,0 +1,32 @@
+// The device work of the runtime API, made the same way for a stream and for a graph. Each function checks its
+// arguments as a card's runtime would, and takes its own copy of them.
+#pragma once
+
+#include "gpu/virtual/runtime/runtime.h"
+
+namespace lockstep::vgpu {
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+inline bool lies_on_host(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::registered; }
+inline bool host_can_see(MemoryKind kind) { return lies_on_host(kind) || kind == MemoryKind::managed; }
+
+Task kernel_task(Runtime& runtime, const void* function, const LaunchShape& shape, void** arguments);
+
+// Fills with the low `element_bytes` of `value`.
+Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t value, size_t element_bytes = 1);
+
+Task copy_task(Runtime& runtime, const char* call, const Range& to, const Range& from, cudaMemcpyKind kind);
+
+Task host_task(Runtime& runtime, cudaHostFn_t function, void* data);
+
+enum class Waiting { asynchronous, synchronous };
+
+// Queues a copy, and waits for it where CUDA does.
+void copy(Runtime& runtime, const char* call, const Range& to, const Range& from, cudaMemcpyKind kind,
+          cudaStream_t stream, Waiting waiting);
+
+// The destination and source of each run of rows that has one pitch.
+std::vector<std::pair<Range, Range>> slices_of(const cudaMemcpy3DParms& copy);
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,252 @@
+#include "harness/exec/command.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <set>
+
+#include "gpu/virtual/checks/finding.h"
+#include "gpu/virtual/include/exec_protocol.h"
+#include "harness/exec/binary.h"
+#include "harness/exec/seed_run.h"
+#include "harness/exec/suppressions.h"
+#include "reports/conclusion.h"
+#include "reports/escape.h"
+#include "reports/output_folder.h"
+#include "reports/terminal.h"
+#include "support/installation.h"
+#include "support/numbers.h"
+#include "support/terminal.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace protocol = vgpu::protocol;
+using Clock = std::chrono::steady_clock;
+
+constexpr uint64_t kMostSeeds = 1'000'000, kMostJobs = 1024;
+constexpr size_t kMostListedSeeds = 12, kMostShownFindings = 30;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+struct Seeds {
+  uint64_t first, count;
+};
+
+Seeds parse_seeds(const Arguments& arguments) {
+  if (!arguments.has("seeds")) return {arguments.number("seed", 1), 1};
+  if (arguments.has("seed")) throw bad_input("give --seed or --seeds, not both.");
+  const std::string range = arguments.text("seeds");
+  const size_t dots = range.find("..");
+  if (dots == std::string::npos) throw bad_input(fmt::format("--seeds takes a range such as 1..100, not '{}'.", range));
+  const uint64_t first = parse_whole_number(range.substr(0, dots), "the start of --seeds");
+  const uint64_t last = parse_whole_number(range.substr(dots + 2), "the end of --seeds", first);
+  if (last - first >= kMostSeeds) throw bad_input(fmt::format("--seeds takes at most {} seeds at a time.", kMostSeeds));
+  return {first, last - first + 1};
+}
+
+// The same command with `seeds` in place of its own, and without its outputs.
+std::string command_line(const Arguments& arguments, const std::string& seeds) {
+  std::vector<std::string> words = {"lockstep exec", seeds};
+  for (const std::string flag : {"checks", "devices", "suppressions"}) {
+    if (arguments.has(flag)) words.push_back("--" + flag + "=" + shell_word(arguments.text(flag)));
+  }
+  if (arguments.has("full-precision")) words.emplace_back("--full-precision");
+  words.emplace_back("--");
+  for (const std::string& word : arguments.operands) words.push_back(shell_word(word));
+  return join(words, " ");
+}
+
+class Execution {
+ public:
+  explicit Execution(const Arguments& arguments)
+      : arguments_(arguments),
+        seeds_(parse_seeds(arguments)),
+        jobs_(arguments.number("jobs", 1, 1, kMostJobs)),
+        program_(find_program(arguments.operands.front())),
+        suppressions_(arguments.has("suppressions") ? Suppressions(arguments.text("suppressions")) : Suppressions()),
+        environment_(make_environment()) {}
+
+  ExitCode run() {
+    const auto start = Clock::now();
+    require_runnable();
+    run_.manifest = make_manifest();
+    if (arguments_.has("out")) out_.emplace(arguments_.text("out")).start(run_.manifest);
+    run_.manifest.finished = run_seeds();
+    run_.manifest.seconds = seconds_since(start);
+    std::sort(runs_.begin(), runs_.end(), [](const SeedRun& a, const SeedRun& b) { return a.seed < b.seed; });
+    add_notes();
+    print_ending();
+    write_json();
+    if (out_) out_->finish(run_);
+    return conclude(run_).code;
+  }
+
+ private:
+  struct Running {
+    uint64_t seed = 0;
+    ReportFolder reports;
+    Clock::time_point start = Clock::now();
+  };
+
+  Environment make_environment() const {
+    const std::string checks = arguments_.text("checks", "all");
+    vgpu::Checks::parse(checks);
+    const uint64_t devices = arguments_.number("devices", 1, 1, protocol::kMostDevices);
+    Environment environment = virtual_gpu_environment(library_folder() / "virtual");
+    environment[protocol::kChecks] = checks;
+    environment[protocol::kDevices] = std::to_string(devices);
+    environment[protocol::kFullPrecision] = arguments_.has("full-precision") ? "1" : "0";
+    environment[protocol::kCarryOn] = suppressions_.cover_bad_accesses() ? "1" : "0";
+    return environment;
+  }
+
+  // Also empties the file of --json, which finds out early if it cannot be written and leaves no stale verdict there.
+  void require_runnable() const {
+    if (!std::filesystem::is_other(arguments_.text("json"))) write_json();
+    const auto binary = inspect_binary(program_);
+    if (const auto obstacle = binary ? virtual_gpu_obstacle(*binary) : std::nullopt) {
+      throw could_not_check(fmt::format("cannot check {}: {}.", shell_word(program_.string()), *obstacle));
+    }
+  }
+
+  Manifest make_manifest() const {
+    const std::string line =
+        command_line(arguments_, fmt::format("--seeds {}..{}", seeds_.first, seeds_.first + seeds_.count - 1));
+    return {.command = "exec",
+            .command_line = line,
+            .plan = {.id = line, .seed = seeds_.first, .cases = static_cast<int64_t>(seeds_.count)},
+            .subjects = {{.backend = program_.filename(), .device = "virtual"}}};
+  }
+
+  // False if it was interrupted.
+  bool run_seeds() {
+    Programs programs;
+    std::map<pid_t, std::unique_ptr<Running>> running;
+    for (uint64_t started = 0;;) {
+      while (started < seeds_.count && running.size() < jobs_ && !programs.interrupted()) {
+        auto next = std::make_unique<Running>();
+        next->seed = seeds_.first + started++;
+        environment_[protocol::kSeed] = std::to_string(next->seed);
+        environment_[protocol::kReportFolder] = next->reports.path();
+        running.emplace(programs.start(program_, arguments_.operands, environment_), std::move(next));
+      }
+      if (running.empty()) return !programs.interrupted();
+      const Ending ending = programs.await_any();
+      if (!programs.interrupted()) collect(*running.at(ending.process), ending);
+      running.erase(ending.process);
+    }
+  }
+
+  void collect(const Running& ended, const Ending& ending) {
+    SeedRun& run = runs_.emplace_back(SeedRun{ended.seed, ending, seconds_since(ended.start)});
+    ended.reports.read_into(run);
+    run.suppressed = suppressions_.take_from(run.findings);
+    run_.records.push_back({.line = fmt::format("seed {}", run.seed),
+                            .op = program_.filename(),
+                            .backend = program_.filename(),
+                            .device = "virtual",
+                            .status = run.status(),
+                            .replay = replay_of(run),
+                            .findings = run.findings,
+                            .index = static_cast<int64_t>(run.seed - seeds_.first),
+                            .seconds = run.seconds,
+                            .reason = run.reason()});
+    if (out_) out_->append(run_.records.back());
+  }
+
+  std::string replay_of(const SeedRun& run) const {
+    return command_line(arguments_, fmt::format("--seed {}", run.seed));
+  }
+
+  void add_notes() {
+    std::vector<std::string>& notes = run_.manifest.notes;
+    std::vector<std::string> failing;
+    size_t suppressed = 0;
+    for (const SeedRun& run : runs_) {
+      if (run.status() == Status::fail) failing.push_back(std::to_string(run.seed));
+      suppressed += run.suppressed.size();
+    }
+    if (seeds_.count > 1 && !failing.empty()) {
+      const size_t listed = std::min(failing.size(), kMostListedSeeds);
+      notes.push_back(fmt::format("{} of {} seeds fail (hit rate {:.3g}%): {}{}", failing.size(), runs_.size(),
+                                  100.0 * static_cast<double>(failing.size()) / static_cast<double>(runs_.size()),
+                                  join(std::span(failing).first(listed), ", "),
+                                  listed < failing.size() ? " and more" : ""));
+    }
+    if (suppressed > 0) notes.push_back(fmt::format("Suppressed {}.", counted(suppressed, "finding")));
+    for (const std::string& entry : unused_suppressions()) notes.push_back("Unused suppression " + entry);
+  }
+
+  std::vector<std::string> unused_suppressions() const {
+    return run_.manifest.finished ? suppressions_.unused() : std::vector<std::string>{};
+  }
+
+  // Each cause once, under the first seed that has it. Standard output stays the program's.
+  void print_ending() const {
+    const Color color = color_for(STDERR_FILENO);
+    std::set<std::string> shown;
+    std::string text;
+    for (const SeedRun& run : runs_) {
+      std::string news;
+      for (const Finding& finding : run.findings) {
+        const std::string cause = cause_of(finding) + (finding.locations.empty() ? finding.message : finding.kernel);
+        if (shown.insert(cause).second && shown.size() <= kMostShownFindings) news += "\n" + describe(finding, color);
+      }
+      if (const std::string reason = run.reason(); !reason.empty() && shown.insert(reason).second) {
+        news += "\n" + printable(reason) + "\n";
+      }
+      text += news;
+      if (!news.empty() && run.status() == Status::fail) text += "\n  " + printable(replay_of(run)) + "\n";
+    }
+    if (shown.size() > kMostShownFindings) text += "\nThere are more findings: --json has them all.\n";
+    text += "\n" + describe_conclusion(run_, color);
+    if (out_) text += fmt::format("Report: {}\n", printable(out_->report_path().string()));
+    print_text(annotations_if_on_github(run_));
+    text.pop_back();
+    print_error_line(text);
+  }
+
+  void write_json() const {
+    if (arguments_.has("json")) replace_file(arguments_.text("json"), exec_json(runs_, unused_suppressions()));
+  }
+
+  const Arguments& arguments_;
+  const Seeds seeds_;
+  const size_t jobs_;
+  const std::filesystem::path program_;
+  Suppressions suppressions_;
+  Environment environment_;
+  std::optional<OutputFolder> out_;
+  std::vector<SeedRun> runs_;
+  Run run_;
+};
+
+}  // namespace
+
+Command exec_command() {
+  return {
+      .name = "exec",
+      .summary = "Run any CUDA program on the virtual GPU, with its checks",
+      .operands = {.usage = "-- PROGRAM ARGS...", .least = 1, .most = Operands::kAny, .verbatim = true},
+      .flags = {{"seed", "N", "Decides the whole schedule (default 1)"},
+                {"seeds", "A..B", "Run once under every seed from A to B"},
+                {"jobs", "N", "Seeds to run at once (default 1)"},
+                {"checks", "LIST",
+                 "all (default), none, or kinds of finding joined by commas; all,-leak takes one away"},
+                {"suppressions", "FILE", "Findings to accept, by kind, kernel and source line"},
+                {"devices", "N", "How many devices the program sees (default 1)"},
+                {"full-precision", "", "cuBLAS keeps every bit, whatever its math mode permits"},
+                {"json", "FILE", "Write each seed's exit code and findings"},
+                {"out", "DIR", "Write report.html, junit.xml and summary.md"}},
+      .examples = {"lockstep exec -- ./my_test", "lockstep exec --seeds 1..200 --jobs 2 -- ./my_test --size 33",
+                   "lockstep exec --out lockstep-out -- ctest --test-dir build"},
+      .run = [](const Arguments& arguments) { return Execution(arguments).run(); },
+  };
+}
+
+}  // namespace lockstep
