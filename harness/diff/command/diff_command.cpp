@@ -54,7 +54,9 @@ std::vector<Record> compare(const Arguments& arguments) {
 }
 
 ExitCode diff(const Arguments& arguments) {
-  Run run{{.command = "diff", .command_line = command_line_of(arguments), .finished = true}, compare(arguments)};
+  Run run;
+  run.manifest = {.command = "diff", .command_line = command_line_of(arguments), .finished = true};
+  run.records = compare(arguments);
   const Color color = output_takes_colour() ? Color::on : Color::off;
   print_text(arguments.has("case") ? describe_in_full(run.records.front(), color)
                                    : describe_differences(run.records) + describe_failures(run, color));
