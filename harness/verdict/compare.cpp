@@ -13,9 +13,9 @@ namespace lockstep {
 namespace {
 
 constexpr double kMostWeak = 0.1;
-// What is left of a tensor that is zero by its formula, relative to the numbers that it was computed from.
+// What is left of a value that is zero by its formula, relative to the numbers that it was computed from.
 constexpr double kResidue = 0x1p-40;
-// Such a tensor has no size of its own to hold its budget against, so the budget must be this small beside them.
+// Such a value has no size of its own to hold its budget against, so the budget must be this small beside them.
 constexpr double kZeroBudget = 0.25;
 
 // The size of what outputs, or gradients, are computed from.
@@ -49,18 +49,21 @@ void describe_failure(TensorVerdict& verdict, const std::vector<double>& actual)
   if (verdict.first_bad_step) verdict.message += fmt::format(", first at step {}", *verdict.first_bad_step);
 }
 
+// Zero by its formula, and held to that closely enough beside `scale`.
+bool is_firm_zero(double expected, double budget, double scale) {
+  return std::abs(expected) <= kResidue * scale && (scale > 0 ? budget <= kZeroBudget * scale : std::isfinite(budget));
+}
+
 // Why agreement within the budget says too little, or "".
 std::string reason_for_doubt(const TensorVerdict& verdict, int64_t unexplained_count, double scale) {
   const std::string& name = verdict.spec.name;
   if (unexplained_count > 0) return name + " holds NaN or infinity where the budget is too wide to call that a fault";
-  bool zero_by_formula = true, zeros_would_pass = true;
-  for (size_t i = 0; i < verdict.expected.size() && (zero_by_formula || zeros_would_pass); ++i) {
-    const double expected = verdict.expected[i], budget = verdict.budget[i];
-    zero_by_formula = zero_by_formula && std::abs(expected) <= kResidue * scale &&
-                      (budget <= kZeroBudget * scale || scale == 0) && std::isfinite(budget);
-    zeros_would_pass = zeros_would_pass && !is_mismatch(0, expected, budget);
+  bool all_zero = true, zeros_would_pass = true;
+  for (size_t i = 0; i < verdict.expected.size() && (all_zero || zeros_would_pass); ++i) {
+    all_zero = all_zero && is_firm_zero(verdict.expected[i], verdict.budget[i], scale);
+    zeros_would_pass = zeros_would_pass && !is_mismatch(0, verdict.expected[i], verdict.budget[i]);
   }
-  if (zero_by_formula) return "";
+  if (all_zero) return "";
   const double weak_share = static_cast<double>(verdict.weak_count) / static_cast<double>(verdict.expected.size());
   if (weak_share > kMostWeak) {
     const bool overflows =
@@ -77,11 +80,12 @@ TensorVerdict compare(const TensorSpec& spec, Prediction prediction, const std::
   Budget budget = budget_of(spec, prediction, spec.integer ? kF64 : storage);
   TensorVerdict verdict{.spec = spec, .expected = std::move(prediction.values), .budget = std::move(budget.allowed)};
   const Timeline timeline(spec);
+  const double own_scale = std::min(scale, root_mean_square(verdict.expected));
   std::pair<int64_t, double> first_bad_rank;
   int64_t unexplained_count = 0;
   for (int64_t i = 0; i < std::ssize(actual); ++i) {
     const double error = std::abs(actual[i] - verdict.expected[i]), allowed = verdict.budget[i];
-    verdict.weak_count += budget.weak[i] ? 1 : 0;
+    if (budget.weak[i] && !is_firm_zero(verdict.expected[i], allowed, own_scale)) ++verdict.weak_count;
     if (std::isfinite(error) && error > verdict.worst_ratio * allowed && allowed > 0)
       verdict.worst_ratio = error / allowed;
     if (!is_mismatch(actual[i], verdict.expected[i], allowed)) continue;
