@@ -88,7 +88,8 @@ TEST(Backend, RefusesWhatIsNoPluginOrIsDeclaredWrongly) {
 }
 
 TEST(Backend, TakesOnlyWhatItDeclares) {
-  const Target target = open_target(plugin("bare", "", "dtypes: f32 f16; options: layers=1..2 H=..64; f16.options: zoneout"));
+  const Target target =
+      open_target(plugin("bare", "", "dtypes: f32 f16; options: layers=1..2 H=..64; f16.options: zoneout"));
   const std::pair<const char*, const char*> rows[] = {
       {"lstm:layers=2,H=64,mode=eval,weights=chaotic,calls=repeat", ""},
       {"lstm:dtype=f16,zoneout=0.5", ""},
@@ -108,9 +109,8 @@ TEST(Backend, TakesOnlyWhatItDeclares) {
 }
 
 TEST(Backend, ThatComputesNothingNeverPasses) {
-  for (const auto& [declarations, expected] : {std::pair{"", "unwritten-output"},
-                                               {"accumulates: all", "value-mismatch"},
-                                               {"omits: all", "undecided"}}) {
+  for (const auto& [declarations, expected] :
+       {std::pair{"", "unwritten-output"}, {"accumulates: all", "value-mismatch"}, {"omits: all", "undecided"}}) {
     EXPECT_EQ(outcome(run(open_target(plugin("bare", "", declarations)), "lstm:T=2,H=3")), expected);
   }
 }
@@ -118,8 +118,9 @@ TEST(Backend, ThatComputesNothingNeverPasses) {
 TEST(Conventions, AreConverted) {
   const Target target = open_target(plugin("host-gru"));
   Worker worker(target);
-  for (const std::string keys : {"seed=2", "zoneout=0.25,dropconnect=0.5", "mode=eval,zoneout=0.25", "h0=0,h_n=0",
-                                 "lengths=with-empty,N=9", "calls=second-backward", "calls=resize", "calls=many", "tile=9"}) {
+  for (const std::string keys :
+       {"seed=2", "zoneout=0.25,dropconnect=0.5", "mode=eval,zoneout=0.25", "h0=0,h_n=0", "lengths=with-empty,N=9",
+        "calls=second-backward", "calls=resize", "calls=many", "tile=9"}) {
     const Record record = worker.run({parse_case("gru:T=6,C=3,H=5," + keys)});
     EXPECT_EQ(outcome(record), "pass") << keys << words(record);
   }
@@ -137,7 +138,7 @@ TEST(Conventions, ThatWouldMatchAreNamed) {
       {"inverted-mask", "", "declare 'mask-one: drops'"},
       {"", "batch-major: yes", "time-major"},
       {"", "backward.transposed: none", "'backward.transposed: x W R'"},
-      {"z-updates", "omits: dx dW dR dbx dbr dh0", "match update=candidate"},
+      {"z-updates", "", "match update=candidate"},
   };
   for (const auto& row : rows) {
     const Record record = run(open_target(plugin("host-gru", row.slip, row.declarations)), "gru:T=4,H=7,zoneout=0.25");
@@ -148,7 +149,8 @@ TEST(Conventions, ThatWouldMatchAreNamed) {
 
 TEST(Worker, LosesOnlyTheCaseThatKillsItSlow) {
   const Scoped time("LOCKSTEP_TIME_LIMIT", "1s"), memory("LOCKSTEP_MEMORY_LIMIT_GIB", "1");
-  for (const auto& [slip, expected] : {std::pair{"crash", "crash"}, {"exit", "crash"}, {"hang", "hang"}, {"killed", "error"}}) {
+  for (const auto& [slip, expected] :
+       {std::pair{"crash", "crash"}, {"exit", "crash"}, {"hang", "hang"}, {"killed", "error"}}) {
     const Target target = open_target(plugin("host-gru", slip));
     Worker worker(target);
     const Record before = worker.run({parse_case("gru:T=2")});
@@ -173,9 +175,12 @@ TEST(Worker, RunsOnWhatItDumped) {
   Worker worker(target);
   const Record dumped = worker.run({.subject = parse_case("gru:T=6,H=5,lengths=ragged,seed=3"), .dump = folder});
   const Tensors outputs = load_tensors(folder / "outputs"), expected = load_tensors(folder / "expected");
-  EXPECT_NEAR(outputs.at("y").values[0], expected.at("y").values[0], load_tensors(folder / "budgets").at("y").values[0]);
+  EXPECT_NEAR(outputs.at("y").values[0], expected.at("y").values[0],
+              load_tensors(folder / "budgets").at("y").values[0]);
 
-  const auto with_inputs = [&](const char* line) { return worker.run({.subject = parse_case(line), .inputs = folder}); };
+  const auto with_inputs = [&](const char* line) {
+    return worker.run({.subject = parse_case(line), .inputs = folder});
+  };
   EXPECT_EQ(with_inputs("gru:T=6,H=5,lengths=ragged,seed=4").digest, dumped.digest);
   const Record smaller = with_inputs("gru:T=2,H=3,lengths=ragged,zoneout=0.5");
   EXPECT_EQ(outcome(smaller), "pass");

@@ -70,12 +70,14 @@ bool passes(const Attempt& attempt) {
   return attempt.is_sound() && attempt.verdict && attempt.verdict->outcome == Outcome::pass;
 }
 
+bool is_forward_wrong(const Attempt& attempt) { return attempt.first_wrong()->spec.role != Role::gradient; }
+
 std::string both(const std::string& first, const std::string& second, const char* between) {
   return first + (first.empty() || second.empty() ? "" : between) + second;
 }
 
 std::string matching_declaration(const Examiner& examiner, const Attempt& small) {
-  const bool forward_is_wrong = small.first_wrong()->spec.role != Role::gradient;
+  const bool forward_is_wrong = is_forward_wrong(small);
   const std::vector<Convention> orders =
       forward_is_wrong ? gate_orders(examiner.rig.declaration) : std::vector<Convention>(1);
   Manner manner = examiner.ordinary();
@@ -105,6 +107,11 @@ bool same_tensors(const std::vector<TensorSpec>& a, const std::vector<TensorSpec
 
 // The same results, judged as if one choice of the operator had been another.
 std::string matching_option(const Examiner& examiner, const Attempt& small) {
+  Results results = small.results;
+  if (is_forward_wrong(small)) {
+    std::erase_if(results.tensors,
+                  [&](const auto& named) { return small.problem->spec(named.first)->role == Role::gradient; });
+  }
   for (const Option& option : examiner.subject.op->options) {
     if (option.kind != Option::Kind::choice || option.data_only) continue;
     const std::string& asked = small.problem->options.text(option.name);
@@ -114,7 +121,7 @@ std::string matching_option(const Examiner& examiner, const Attempt& small) {
       other.options = with_value(other.options, option.name, value);
       if (other.op->conflict && !other.op->conflict(other.options).empty()) continue;
       if (!same_tensors(all_tensors(*other.op, other.options), other.specs)) continue;
-      if (!passes(examiner.judge(std::make_shared<const Problem>(std::move(other)), small.results))) continue;
+      if (!passes(examiner.judge(std::make_shared<const Problem>(std::move(other)), results))) continue;
       return fmt::format(
           "The results match {0}={1}, not {0}={2}. If that is the backend's convention, declare 'options: {0}={1}'.",
           option.name, value, asked);
@@ -131,8 +138,7 @@ std::string conventions_hint(const Examiner& examiner) {
   const Attempt small = examiner.attempt(examiner.pose(*options), examiner.ordinary());
   const TensorVerdict* wrong = small.first_wrong();
   // Another convention leaves few values right.
-  if (small.results.has_error() || wrong == nullptr || 4 * wrong->bad_count < element_count(wrong->spec.shape()))
-    return "";
+  if (wrong == nullptr || 4 * wrong->bad_count < element_count(wrong->spec.shape())) return "";
   const std::string hint = matching_option(examiner, small);
   return hint.empty() ? matching_declaration(examiner, small) : hint;
 }

@@ -33,11 +33,9 @@ SharedProblem pose_job(const Examiner& examiner, const Job& job, std::vector<std
 // The checks that need no key of the case line. Each looks only if those before it have found nothing.
 void check_ordinary(const Examiner& examiner, Attempt& attempt, std::vector<std::string>& notes) {
   for (const auto check : {check_unwritten, check_drawn_masks, explain_by_poison, explain_by_masks}) {
-    if (attempt.results.ending != CallEnd::finished || attempt.results.has_error() || examiner.rig.device.spoiled())
-      return;
-    check(examiner, attempt);
+    if (attempt.verdict && !attempt.results.has_error() && !examiner.rig.device.spoiled()) check(examiner, attempt);
   }
-  if (attempt.results.has_error() || attempt.first_wrong() == nullptr || examiner.rig.device.spoiled()) return;
+  if (attempt.first_wrong() == nullptr || examiner.rig.device.spoiled()) return;
   if (std::string hint = conventions_hint(examiner); !hint.empty()) notes.push_back(std::move(hint));
 }
 
