@@ -69,11 +69,10 @@ std::vector<std::string> measurements(const Scan& scan, Tolerance tolerance) {
 }
 
 // What takes away from an agreement.
-std::string caveat(const Screening& totals, Tolerance tolerance) {
+std::string caveat(const Screening& totals) {
   if (totals.shared_nans > 0) return "Both sides have NaN in the same " + counted(totals.shared_nans, "place") + ".";
-  const bool tiny = totals.largest_expected > 0 && totals.largest_expected <= tolerance.absolute;
-  return tiny && totals.differences.absolute > 0 ? "Every value is below atol, so zeros would agree too: lower --atol."
-                                                 : "";
+  const bool tiny = !totals.exceeds_atol && totals.bad == 0 && totals.differences.relative > 0;
+  return tiny ? "Every value is below atol, so zeros would agree too: lower --atol." : "";
 }
 
 class Comparer {
@@ -90,15 +89,15 @@ class Comparer {
     }
     const ElementType type = coarser_type(pair.reference->type, pair.actual->type);
     const Tolerance usual = default_tolerance(type.dtype());
+    const Tolerance tolerance{settings_.rtol.value_or(usual.relative), settings_.atol.value_or(usual.absolute)};
     const ScanSettings scan{
-        .tolerance = {settings_.rtol.value_or(usual.relative), settings_.atol.value_or(usual.absolute)},
-        .format = type.is_integer() ? std::nullopt : std::optional(float_format(type.dtype())),
+        .yardstick = {tolerance, type.is_integer() ? std::nullopt : std::optional(float_format(type.dtype()))},
         .step_axis = settings_.step_axis < pair.actual->shape.size() ? settings_.step_axis : 0};
     record.dtype = type.name();
     if (pair.reference->shape == pair.actual->shape) {
       compare_values(*pair.reference, *pair.actual, scan, record);
     } else {
-      compare_shapes(*pair.reference, *pair.actual, scan.tolerance, record);
+      compare_shapes(*pair.reference, *pair.actual, tolerance, record);
     }
     return record;
   }
@@ -129,14 +128,14 @@ class Comparer {
 
     record.status = agrees ? Status::pass : Status::fail;
     record.budget_used = to_three_digits(scan.totals.budget_used);
-    record.notes = measurements(scan, settings.tolerance);
+    record.notes = measurements(scan, settings.yardstick.tolerance);
     record.tensors = {{.name = record.line,
                        .shape = shape_text(actual),
                        .status = record.status,
                        .elements = actual.count(),
                        .bad = scan.totals.bad,
                        .budget_used = *record.budget_used,
-                       .remark = caveat(scan.totals, settings.tolerance),
+                       .remark = caveat(scan.totals),
                        .differences = scan.totals.differences}};
     TensorEvidence& evidence = record.tensors.front();
     if (closer && settings_.plots) evidence.plots = scan.plots;
@@ -152,7 +151,7 @@ class Comparer {
     if (closer) {
       std::vector<Shape> suspects = {scan.layout.index_of(scan.first_bad->flat)};
       for (const Sample& sample : scan.worst) suspects.push_back(scan.layout.index_of(sample.flat));
-      finding.advice = recognise_mixup(reference, actual, settings.tolerance, suspects);
+      finding.advice = recognise_mixup(reference, actual, settings.yardstick.tolerance, suspects);
     }
     record.findings.push_back(std::move(finding));
   }

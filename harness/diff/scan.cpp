@@ -7,30 +7,39 @@
 namespace lockstep {
 namespace {
 
-// Large enough to make system calls cheap, and small enough for both sides to stay in the second-level cache.
-constexpr int64_t kChunkBytes = 64 << 10;
+// A read is large enough to make system calls cheap, and stays in the second-level cache. A chunk stays in the first.
+constexpr int64_t kReadBytes = 128 << 10, kChunkBytes = 8 << 10;
 
 int64_t padded(int64_t count) { return (count + kScreenMultiple - 1) / kScreenMultiple * kScreenMultiple; }
 
-// Gives a tensor's values a chunk at a time.
+// Gives a tensor's values in order, a chunk at a time.
 template <class T>
 class ChunkReader {
  public:
-  ChunkReader(const StoredTensor& tensor, int64_t most)
-      : type_(tensor.type), read_(tensor.open()), values_(padded(most)) {
-    if (type_ != ElementType{ElementType::Kind::ieee_float, sizeof(T)}) bytes_.resize(most * type_.bytes);
-  }
+  static constexpr int64_t kChunk = kChunkBytes / sizeof(T);
 
-  std::span<T> read(int64_t start, int64_t count) {
-    const std::span<T> values(values_.data(), count);
-    if (bytes_.empty()) {
-      read_(start * sizeof(T), std::as_writable_bytes(values));
-    } else {
-      read_(start * type_.bytes, std::span(bytes_).first(count * type_.bytes));
-      widen(type_, bytes_, values);
+  explicit ChunkReader(const StoredTensor& tensor)
+      : type_(tensor.type),
+        size_(tensor.bytes()),
+        read_(tensor.open()),
+        buffer_(std::min<uint64_t>(kReadBytes, size_) / sizeof(T) + 1),
+        values_(padded(std::min(kChunk, tensor.count()))) {}
+
+  // Padded with zeros.
+  std::span<T> next(int64_t count) {
+    if (unread_.empty()) {
+      unread_ = std::as_writable_bytes(std::span(buffer_)).first(std::min<uint64_t>(kReadBytes, size_ - offset_));
+      read_(offset_, unread_);
+      offset_ += unread_.size();
     }
+    bytes_ = unread_.first(count * type_.bytes);
+    unread_ = unread_.subspan(bytes_.size());
+    if (type_ == ElementType{ElementType::Kind::ieee_float, sizeof(T)} && count == kChunk) {
+      return {reinterpret_cast<T*>(bytes_.data()), kChunk};
+    }
+    widen(type_, bytes_, std::span(values_).first(count));
     std::fill(values_.begin() + count, values_.begin() + padded(count), T{0});
-    return {values_.data(), static_cast<size_t>(padded(count))};
+    return std::span(values_).first(padded(count));
   }
 
   bool holds_long_integers() const { return type_.is_integer() && type_.bytes == 8; }
@@ -38,9 +47,10 @@ class ChunkReader {
 
  private:
   ElementType type_;
+  uint64_t size_, offset_ = 0;
   ReadBytes read_;
-  std::vector<T> values_;
-  std::vector<std::byte> bytes_;
+  std::vector<T> buffer_, values_;
+  std::span<std::byte> bytes_, unread_;  // in the buffer: the latest chunk, and what follows it
 };
 
 // Two different 64-bit integers can round to one double. Moves the actual value off it, so that they still differ.
@@ -59,7 +69,7 @@ template <class T>
 class Scanner {
  public:
   Scanner(const Layout& layout, const ScanSettings& settings)
-      : settings_(settings), scan_{.layout = layout}, plots_(layout, settings.format) {
+      : settings_(settings), scan_{.layout = layout}, plots_(layout, settings.yardstick.format) {
     const int64_t count = element_count(layout.shape);
     sample_spacing_ = settings.samples > 0 ? (count + settings.samples - 1) / settings.samples : 0;
     if (layout.shape.empty()) return;
@@ -68,12 +78,12 @@ class Scanner {
   }
 
   Scan run(const StoredTensor& reference, const StoredTensor& actual) {
-    const int64_t count = reference.count(), chunk = std::min<int64_t>(kChunkBytes / sizeof(T), count);
-    ChunkReader<T> expected_reader(reference, chunk), actual_reader(actual, chunk);
+    const int64_t count = reference.count();
+    ChunkReader<T> expected_reader(reference), actual_reader(actual);
     for (start_ = 0; start_ < count; start_ = end_) {
-      end_ = std::min(start_ + chunk, count);
-      expected_ = expected_reader.read(start_, end_ - start_);
-      actual_ = actual_reader.read(start_, end_ - start_);
+      end_ = std::min(start_ + ChunkReader<T>::kChunk, count);
+      expected_ = expected_reader.next(end_ - start_);
+      actual_ = actual_reader.next(end_ - start_);
       if (expected_reader.holds_long_integers() && actual_reader.holds_long_integers()) {
         keep_apart<T>(expected_reader.bytes(), actual_reader.bytes(), expected_, actual_.first(end_ - start_));
       }
@@ -88,13 +98,15 @@ class Scanner {
  private:
   Sample sample_at(int64_t flat) const {
     const double expected = expected_[flat - start_];
-    return {flat, actual_[flat - start_], expected, settings_.tolerance.budget(expected)};
+    return {flat, actual_[flat - start_], expected, settings_.yardstick.tolerance.budget(expected)};
   }
 
   void take_chunk() {
-    const Screening screening = screen(actual_, expected_, settings_.tolerance, settings_.format);
+    const Screening screening = screen(actual_, expected_, settings_.yardstick, scan_.totals);
     scan_.totals.add(screening);
-    plots_.add_outlier(sample_at(start_ + static_cast<int64_t>(screening.worst)));
+    if (screening.bad > 0 || screening.budget_used > 0) {
+      plots_.add_outlier(sample_at(start_ + static_cast<int64_t>(screening.worst)));
+    }
     if (screening.bad > 0) look_for_earlier_step();
     while (sample_spacing_ > 0 && next_sample_ < end_) {
       plots_.add(sample_at(next_sample_));
@@ -110,7 +122,7 @@ class Scanner {
     for (int64_t origin = start_ / period * period; origin < end_ && first_bad_step_ > 0; origin += period) {
       const int64_t end = std::min(origin + first_bad_step_ * step_stride_, end_);
       for (int64_t flat = std::max(origin, start_); flat < end; ++flat) {
-        if (!settings_.tolerance.rejects(actual_[flat - start_], expected_[flat - start_])) continue;
+        if (!settings_.yardstick.tolerance.rejects(actual_[flat - start_], expected_[flat - start_])) continue;
         first_bad_step_ = (flat - origin) / step_stride_;
         scan_.first_bad = sample_at(flat);
         break;

@@ -10,8 +10,7 @@
 namespace lockstep {
 
 struct ScanSettings {
-  Tolerance tolerance;
-  std::optional<FloatFormat> format;  // whose ulps count
+  Yardstick yardstick;
   size_t step_axis = 0;
   // How many elements the plots see, besides the worst of each few thousand. Each costs as much as screening 50.
   int64_t samples = 0;

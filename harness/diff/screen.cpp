@@ -30,16 +30,16 @@ struct Lanes<double> {
 // A comparison gives −1 in each lane where it holds, so counts go down. A maximum never takes in a NaN, which drops
 // 0/0. Without `kCareful`, gives nothing if a difference is not finite.
 template <bool kCareful, class T>
-[[gnu::always_inline]] inline std::optional<Screening> screen_lanes(std::span<const T> actual_values,
-                                                                    std::span<const T> expected_values,
-                                                                    Tolerance tolerance,
-                                                                    std::optional<FloatFormat> format) {
+[[gnu::always_inline]] inline std::optional<Screening> measure(std::span<const T> actual_values,
+                                                               std::span<const T> expected_values,
+                                                               const Yardstick& yardstick) {
+  const Tolerance tolerance = yardstick.tolerance;
   using Values = typename Lanes<T>::Values;
   using Bits = typename Lanes<T>::Bits;
   constexpr size_t kLanes = sizeof(Values) / sizeof(T);
   const Values zero{}, infinity = zero + std::numeric_limits<T>::infinity();
   const Values rtol = zero + static_cast<T>(tolerance.relative), atol = zero + static_cast<T>(tolerance.absolute);
-  const Values least_binade = zero + static_cast<T>(format ? std::ldexp(1.0, format->min_exponent) : 1);
+  const Values least_binade = zero + static_cast<T>(yardstick.least_binade());
 
   Values most_error{}, most_relative{}, most_in_binades{}, most_used{}, most_expected{};
   Bits bad{}, nan_mismatches{}, other_mismatches{}, shared_nans{}, worst{}, turn{}, all_finite = ~Bits{};
@@ -83,33 +83,89 @@ template <bool kCareful, class T>
   Screening whole;
   for (size_t lane = 0; lane < kLanes; ++lane) {
     if (all_finite[lane] == 0) return std::nullopt;
-    const double ulps = format ? most_in_binades[lane] / (2 * format->roundoff()) : most_error[lane];
+    const double ulps = yardstick.format ? most_in_binades[lane] / yardstick.ulp_at_one() : most_error[lane];
     whole.add(
         {.differences = {most_error[lane], most_relative[lane], ulps, -nan_mismatches[lane], -other_mismatches[lane]},
          .bad = -bad[lane],
          .shared_nans = -shared_nans[lane],
-         .largest_expected = most_expected[lane],
+         .exceeds_atol = most_expected[lane] > atol[lane],
          .budget_used = most_used[lane],
          .worst = worst[lane] * kLanes + lane});
   }
   return whole;
 }
 
+// Counts the bad elements, unless one is not finite or sets a new largest error. That takes no division, which makes it
+// three times faster than measuring, and most of a large tensor sets no record.
+template <class T>
+[[gnu::always_inline]] inline std::optional<int64_t> count_bad_if_no_record(std::span<const T> actual_values,
+                                                                            std::span<const T> expected_values,
+                                                                            const Yardstick& yardstick,
+                                                                            const Screening& so_far) {
+  using Values = typename Lanes<T>::Values;
+  using Bits = typename Lanes<T>::Bits;
+  constexpr size_t kLanes = sizeof(Values) / sizeof(T);
+  // A record is a rounded quotient, which its own element must not beat when multiplied back.
+  const auto bar = [](double record) {
+    return static_cast<T>(std::min<double>(record * (1 + 0x1p-22), std::numeric_limits<T>::max()));
+  };
+  const Values zero{}, least_binade = zero + static_cast<T>(yardstick.least_binade());
+  const Values rtol = zero + static_cast<T>(yardstick.tolerance.relative);
+  const Values atol = zero + static_cast<T>(yardstick.tolerance.absolute);
+  const Values most_error = zero + bar(so_far.differences.absolute), most_used = zero + bar(so_far.budget_used);
+  const Values most_relative = zero + bar(so_far.differences.relative);
+  const Values most_in_binades = zero + bar(so_far.differences.ulps * yardstick.ulp_at_one());
+
+  Bits bad{}, ordinary = ~Bits{};
+  for (size_t i = 0; i < actual_values.size(); i += kLanes) {
+    Values actual, expected;
+    std::memcpy(&actual, &actual_values[i], sizeof actual);
+    std::memcpy(&expected, &expected_values[i], sizeof expected);
+    const Values size = Values(Bits(expected) & Lanes<T>::kMagnitude);
+    const Values error = Values(Bits(actual - expected) & Lanes<T>::kMagnitude);
+    const Values budget = atol + rtol * size, binade = Values(Bits(size) & Lanes<T>::kExponent);
+    const Values by_ulps = most_in_binades * (binade > least_binade ? binade : least_binade);
+    const Values by_size = most_relative * size, by_budget = most_used * budget;
+    Values limit = by_ulps < most_error ? by_ulps : most_error;
+    limit = by_size < limit ? by_size : limit;
+    limit = by_budget < limit ? by_budget : limit;
+    ordinary &= error <= limit;
+    bad += error > budget;
+  }
+
+  int64_t count = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    if (ordinary[lane] == 0) return std::nullopt;
+    count -= bad[lane];
+  }
+  return count;
+}
+
 template <class T>
 [[gnu::always_inline]] inline Screening screen_any(std::span<const T> actual, std::span<const T> expected,
-                                                   Tolerance tolerance, std::optional<FloatFormat> format) {
-  const std::optional<Screening> quick = screen_lanes<false>(actual, expected, tolerance, format);
-  return quick ? *quick : *screen_lanes<true>(actual, expected, tolerance, format);
+                                                   const Yardstick& yardstick, const Screening& so_far) {
+  if (so_far.exceeds_atol) {
+    const std::optional<int64_t> bad = count_bad_if_no_record(actual, expected, yardstick, so_far);
+    if (bad == 0) return {};
+    // Among many bad elements, the first will do for the plots. One of a few is quicker to find by measuring.
+    if (bad > std::ssize(actual) / 8) {
+      size_t first = 0;
+      while (!yardstick.tolerance.rejects(actual[first], expected[first])) ++first;
+      return {.bad = *bad, .worst = first};
+    }
+  }
+  const std::optional<Screening> finite = measure<false>(actual, expected, yardstick);
+  return finite ? *finite : *measure<true>(actual, expected, yardstick);
 }
 
 LOCKSTEP_WIDE_VECTORS Screening screen_floats(std::span<const float> actual, std::span<const float> expected,
-                                              Tolerance tolerance, std::optional<FloatFormat> format) {
-  return screen_any(actual, expected, tolerance, format);
+                                              const Yardstick& yardstick, const Screening& so_far) {
+  return screen_any(actual, expected, yardstick, so_far);
 }
 
 LOCKSTEP_WIDE_VECTORS Screening screen_doubles(std::span<const double> actual, std::span<const double> expected,
-                                               Tolerance tolerance, std::optional<FloatFormat> format) {
-  return screen_any(actual, expected, tolerance, format);
+                                               const Yardstick& yardstick, const Screening& so_far) {
+  return screen_any(actual, expected, yardstick, so_far);
 }
 
 template <class T>
@@ -138,21 +194,21 @@ void Screening::add(const Screening& other) {
   differences.infinity_mismatches += other.differences.infinity_mismatches;
   bad += other.bad;
   shared_nans += other.shared_nans;
-  largest_expected = std::max(largest_expected, other.largest_expected);
+  exceeds_atol |= other.exceeds_atol;
   if (other.budget_used > budget_used) {
     budget_used = other.budget_used;
     worst = other.worst;
   }
 }
 
-Screening screen(std::span<const float> actual, std::span<const float> expected, Tolerance tolerance,
-                 std::optional<FloatFormat> format) {
-  return screen_floats(actual, expected, tolerance, format);
+Screening screen(std::span<const float> actual, std::span<const float> expected, const Yardstick& yardstick,
+                 const Screening& so_far) {
+  return screen_floats(actual, expected, yardstick, so_far);
 }
 
-Screening screen(std::span<const double> actual, std::span<const double> expected, Tolerance tolerance,
-                 std::optional<FloatFormat> format) {
-  return screen_doubles(actual, expected, tolerance, format);
+Screening screen(std::span<const double> actual, std::span<const double> expected, const Yardstick& yardstick,
+                 const Screening& so_far) {
+  return screen_doubles(actual, expected, yardstick, so_far);
 }
 
 }  // namespace lockstep

@@ -83,10 +83,10 @@ def test_odd_shapes(shape):
 @pytest.mark.parametrize("seed", range(12))
 def test_measures_what_numpy_measures(seed):
     random = np.random.default_rng(seed)
-    shape = tuple(random.integers(1, 60, size=3))
+    shape = tuple(random.integers(1, 100, size=3))
     dtype, axis = ["f2", "f4", "f8"][seed % 3], int(random.integers(3))
     expected = random.normal(size=shape).astype(dtype)
-    actual = (expected + (random.random(shape) < 0.002) * random.normal(size=shape)).astype(dtype)
+    actual = (expected + (random.random(shape) < [0.002, 0.7][seed % 2]) * random.normal(size=shape)).astype(dtype)
     actual.flat[random.integers(actual.size)] += 5
     actual.flat[random.integers(actual.size, size=seed % 4)] = [np.nan, np.inf, -np.inf][: seed % 4]
     stored = [np.asarray(each, order=random.choice(["C", "F"])) for each in (expected, actual)]

@@ -1,5 +1,7 @@
 #include "harness/report/report_command.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
@@ -48,7 +50,7 @@ ExitCode report(const Arguments& arguments) {
   OutputFolder out(arguments.text("out", "lockstep-out"));
   out.start(run.manifest);
   out.finish(run);
-  print_text(describe_ending(run, out.report_path(), output_takes_colour() ? Color::on : Color::off));
+  print_text(describe_ending(run, out.report_path(), color_for(STDOUT_FILENO)));
   return conclude(run).code;
 }
 

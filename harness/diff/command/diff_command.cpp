@@ -1,6 +1,7 @@
 #include "harness/diff/command/diff_command.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <cmath>
@@ -57,7 +58,7 @@ ExitCode diff(const Arguments& arguments) {
   Run run;
   run.manifest = {.command = "diff", .command_line = command_line_of(arguments), .finished = true};
   run.records = compare(arguments);
-  const Color color = output_takes_colour() ? Color::on : Color::off;
+  const Color color = color_for(STDOUT_FILENO);
   print_text(arguments.has("case") ? describe_in_full(run.records.front(), color)
                                    : describe_differences(run.records) + describe_failures(run, color));
   print_text("\n" + describe_conclusion(run, color));

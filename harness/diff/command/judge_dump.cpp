@@ -20,6 +20,12 @@ std::string shape_problem(const TensorSpec& spec, const Tensor& tensor) {
                      layout_of(spec).shape_text());
 }
 
+// `replay --dump` keeps inputs and outputs in folders of those names.
+Tensors load_part(const std::filesystem::path& path, const char* part) {
+  std::error_code ignored;
+  return load_tensors(is_directory(path / part, ignored) ? path / part : path);
+}
+
 // Returns the names of the inputs that it replaced.
 std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, Tensors& inputs) {
   std::vector<std::string> taken;
@@ -76,8 +82,8 @@ Record judge_dump(const Case& judged, const std::optional<std::filesystem::path>
                   const std::filesystem::path& actual) {
   const DType dtype = judged.options.dtype();
   Record record{.line = judged.line(), .op = judged.op->name, .dtype = std::string(dtype_name(dtype))};
-  const Tensors given = reference ? load_tensors(*reference) : Tensors{};
-  const Tensors results = take_results(judged, given, load_tensors(actual), record);
+  const Tensors given = reference ? load_part(*reference, "inputs") : Tensors{};
+  const Tensors results = take_results(judged, given, load_part(actual, "outputs"), record);
 
   Tensors inputs = generate_inputs(*judged.op, judged.options, judged.seed);
   const std::vector<std::string> taken = take_inputs(judged, given, inputs);

@@ -7,6 +7,10 @@
 
 #include "harness/diff/files/vectors.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace lockstep {
 namespace {
 
@@ -83,6 +87,17 @@ LOCKSTEP_WIDE_VECTORS void widen_to_double(ElementType type, std::byte* bytes, d
   widen_any(type, bytes, values, count);
 }
 
+#if defined(__x86_64__)
+// The processor's own conversion, for as many whole vectors as there are. Returns how many values that is.
+__attribute__((target("avx2,f16c"))) size_t widen_halves(const std::byte* bytes, float* values, size_t count) {
+  const size_t whole = count / 8 * 8;
+  for (size_t i = 0; i < whole; i += 8) {
+    _mm256_storeu_ps(values + i, _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + 2 * i))));
+  }
+  return whole;
+}
+#endif
+
 }  // namespace
 
 std::string ElementType::name() const {
@@ -97,7 +112,13 @@ DType ElementType::dtype() const {
 }
 
 void widen(ElementType type, std::span<std::byte> bytes, std::span<float> values) {
-  widen_to_float(type, bytes.data(), values.data(), values.size());
+  size_t done = 0;
+#if defined(__x86_64__)
+  if (type == ElementType{ElementType::Kind::ieee_float, 2} && __builtin_cpu_supports("avx2")) {
+    done = widen_halves(bytes.data(), values.data(), values.size());
+  }
+#endif
+  widen_to_float(type, bytes.data() + 2 * done, values.data() + done, values.size() - done);
 }
 
 void widen(ElementType type, std::span<std::byte> bytes, std::span<double> values) {
