@@ -210,7 +210,10 @@ std::string describe_differences(const std::vector<Record>& records) {
   Rows rows = {{"status", "tensor", "shape", "type", "absolute", "relative", "ulp", "bad"}};
   for (const Record& record : records) {
     rows.push_back({std::string(status_name(record.status)), shortened(record.line, 100)});
-    if (record.tensors.empty() || !record.tensors.front().differences) continue;
+    if (record.tensors.empty() || !record.tensors.front().differences) {
+      if (const Finding* finding = main_finding(record)) rows.back().push_back(finding->kind);
+      continue;
+    }
     const TensorEvidence& tensor = record.tensors.front();
     const Differences& most = *tensor.differences;
     rows.back().insert(rows.back().end(), {tensor.shape, record.dtype, fmt::format("{:.3g}", most.absolute),

@@ -33,6 +33,7 @@ std::string grouped_digits(int64_t number) {
 
 std::string budget_share(double ratio) {
   if (!std::isfinite(ratio)) return "∞";
+  if (ratio >= 1000 && ratio < 1e9) return grouped_digits(std::llround(ratio)) + "×";
   if (ratio > 1) return fmt::format("{:.3g}×", ratio);
   if (ratio > 0 && ratio < 0.001) return "<0.1%";
   return fmt::format("{:.{}f}%", 100 * ratio, ratio > 0 && ratio < 0.1 ? 1 : 0);

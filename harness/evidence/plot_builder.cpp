@@ -14,7 +14,7 @@ namespace lockstep {
 namespace {
 
 constexpr int64_t kMostRowBins = 64, kMostColumnBins = 32;
-constexpr size_t kWorstKept = 8;
+constexpr size_t kWorstKept = 5;
 constexpr int kUlpBins = 28;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 

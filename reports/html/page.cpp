@@ -35,6 +35,7 @@ struct Section {
 };
 
 Markup verdict(const Run& run, const Conclusion& conclusion, const Markup& links) {
+  const std::string what = run_text(run);
   Markup sentences;
   for (const std::string& reason : conclusion.reasons) sentences += tag("li", tag("strong", reason));
   for (const std::string& remark : run.manifest.notes) sentences += tag("li", remark);
@@ -43,7 +44,7 @@ Markup verdict(const Run& run, const Conclusion& conclusion, const Markup& links
                                                           : "error";
   return tag("header", {{"class", mood}},
              tag("h1", tag("span", std::string(conclusion.word())) + " " + conclusion.tally.text()) +
-                 note("Lockstep " + run.manifest.command + ": " + run_text(run)) +
+                 note(what.empty() ? code(run.manifest.command_line) : Markup(what)) +
                  (sentences.empty() ? Markup() : tag("ul", sentences)) +
                  tag("nav", {{"aria-label", "Sections"}}, links));
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/diff/tensor_files.h"
 #include "harness/evidence/evidence.h"
@@ -26,6 +27,15 @@ Tensors load_part(const std::filesystem::path& path, const char* part) {
   return load_tensors(is_directory(path / part, ignored) ? path / part : path);
 }
 
+// Outside its range an index can still be an end marker, or the value of an option such as ignore_index.
+bool is_valid_index(const Case& judged, const TensorSpec& spec, double value) {
+  if (value != std::floor(value)) return false;
+  if (!spec.limit || (value >= -1 && value < static_cast<double>(*spec.limit))) return true;
+  return std::any_of(judged.op->options.begin(), judged.op->options.end(), [&](const Option& option) {
+    return option.kind == Option::Kind::integer && judged.options.real(option.name) == value;
+  });
+}
+
 // Returns the names of the inputs that it replaced.
 std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, Tensors& inputs) {
   std::vector<std::string> taken;
@@ -37,10 +47,10 @@ std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, T
     }
     Tensor& input = inputs[spec.name] = {spec.dtype(judged.options.dtype()), spec.shape(), found->second.values};
     for (double& value : input.values) {
-      value = round_to(input.dtype, value);
-      if (spec.limit && !(value >= -100 && value < static_cast<double>(*spec.limit))) {
-        throw bad_input(fmt::format("the input {} holds {}, and must stay below {}.", spec.name, value, *spec.limit));
+      if (spec.integer && !is_valid_index(judged, spec, value)) {
+        throw bad_input(fmt::format("the input {} holds {}, which is no valid index in this case.", spec.name, value));
       }
+      value = round_to(input.dtype, value);
     }
     taken.push_back(spec.name);
   }

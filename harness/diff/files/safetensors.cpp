@@ -17,7 +17,7 @@ namespace {
 using Json = nlohmann::json;
 
 // Room for over 100,000 tensors, and little enough that any header can be parsed in a few hundred megabytes.
-constexpr uint64_t kLongestHeader = 16 << 20;
+constexpr uint64_t kLongestJson = 16 << 20;
 constexpr size_t kDeepestNesting = 8;
 
 ElementType type_of(const std::string& name) {
@@ -65,7 +65,7 @@ std::vector<StoredTensor> list_safetensors(const std::filesystem::path& path) {
   uint64_t length = 0;
   if (file.size() < sizeof length) throw bad_input("it ends inside its header. Was it cut short?");
   file.read_at(0, std::as_writable_bytes(std::span(&length, 1)));
-  if (length > kLongestHeader) throw bad_input(fmt::format("its header is longer than {} MiB", kLongestHeader >> 20));
+  if (length > kLongestJson) throw bad_input(fmt::format("its header is longer than {} MiB", kLongestJson >> 20));
   const uint64_t data_start = sizeof length + length;
   if (data_start > file.size()) throw bad_input("it ends inside its header. Was it cut short?");
 
