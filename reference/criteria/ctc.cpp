@@ -43,6 +43,7 @@ int64_t labels_that_fit(std::span<const double> labels, double frames) {
   return count;
 }
 
+// The first sample has as many labels as fit, so that a long target is certain.
 Fill label_count_fill(const Options& options) {
   return [longest = options.integer("S"), kind = options.text("labels")](Draw& draw) {
     const int64_t n = draw.at(0);
@@ -50,7 +51,7 @@ Fill label_count_fill(const Options& options) {
     const int64_t most = labels_that_fit(labels, draw.earlier("lengths").values[n]);
     if (kind == "infeasible" && draw.chance(0.5)) return static_cast<double>(std::min(most + 1, longest));
     if (kind == "empty" && draw.chance(0.5)) return 0.0;
-    return static_cast<double>(most == 0 || draw.chance(0.5) ? most : 1 + draw.below(most));
+    return static_cast<double>(most == 0 || n == 0 || draw.chance(0.25) ? most : 1 + draw.below(most));
   };
 }
 
@@ -116,7 +117,10 @@ std::string conflict(const Options& options) {
 }
 
 double work(const Options& options) {
-  return options.real("T") * options.real("N") * (options.real("K") + 8 * (2 * options.real("S") + 1));
+  // In multiply-adds: a state takes several exponentials, and a step some dozens of array operations.
+  constexpr double kPerState = 250, kPerStep = 15000;
+  const double states = 2 * std::min(options.real("S"), options.real("T") + 1) + 1;
+  return options.real("T") * (kPerStep + options.real("N") * (options.real("K") + kPerState * states));
 }
 
 bool is_derivative(const Options& options) {

@@ -30,12 +30,16 @@ Array gather_logs(const Array& a, std::vector<int64_t> sources, const Shape& sha
 
 CtcLattice::CtcLattice(Shape frames, const Array& lengths, const Array& target, const Array& target_lengths,
                        int64_t blank)
-    : steps_(frames[0]), batch_(frames[1]), classes_(frames[2]), states_(2 * target.size(1) + 1) {
+    : steps_(frames[0]), batch_(frames[1]), classes_(frames[2]) {
   const int64_t longest = target.size(1);
-  emitted_.assign(batch_ * states_, -1);
   for (int64_t n = 0; n < batch_; ++n) {
     lengths_.push_back(checked_index(lengths.values()[n], steps_ + 1, "lengths"));
     last_state_.push_back(2 * checked_index(target_lengths.values()[n], longest + 1, "target_lengths"));
+    states_ = std::max(states_, last_state_[n] + 1);
+  }
+
+  emitted_.assign(batch_ * states_, -1);
+  for (int64_t n = 0; n < batch_; ++n) {
     for (int64_t s = 0; s <= last_state_[n]; ++s) {
       const int64_t symbol =
           s % 2 == 0 ? blank : checked_index(target.values()[n * longest + s / 2], classes_, "target");

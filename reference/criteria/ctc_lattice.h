@@ -31,7 +31,7 @@ class CtcLattice {
   Array move(const Array& weights, int direction) const;
   Array end_weights(const Array& like) const;
 
-  int64_t steps_, batch_, classes_, states_;
+  int64_t steps_, batch_, classes_, states_ = 1;
   std::vector<int64_t> lengths_, last_state_;  // [N]
   std::vector<int64_t> emitted_;               // [N, states]: the place in a frame [N, K], or −1 past the last state
 };

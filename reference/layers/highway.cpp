@@ -2,9 +2,9 @@
 
 namespace lockstep::layers {
 
-Array highway(const Array& x, const HighwayWeights& weights, double gate_offset) {
-  const Array g = relu(stored(linear(x, weights.weight, weights.bias)));
-  const Array t = sigmoid(stored(linear(x, weights.gate_weight, weights.gate_bias)) + gate_offset);
+Array highway(const Array& x, const Array& sums, const Array& gate_sums, double gate_offset) {
+  const Array g = relu(stored(sums));
+  const Array t = sigmoid(stored(gate_sums) + gate_offset);
   // Backward may leave the carried share of dx in memory for the products to add to.
   return t * g + (1.0 - t) * stored(x);
 }
@@ -20,9 +20,10 @@ std::vector<TensorSpec> tensors(const Options& options) {
 }
 
 void forward(Pass& pass) {
-  const HighwayWeights weights{pass.input("weight"), pass.input("bias"), pass.input("gate_weight"),
-                               pass.input("gate_bias")};
-  pass.output("y", highway(pass.input("x"), weights, pass.options().real("gate_offset")));
+  const Array x = pass.input("x");
+  const Array sums = linear(x, pass.input("weight"), pass.input("bias"));
+  const Array gate_sums = linear(x, pass.input("gate_weight"), pass.input("gate_bias"));
+  pass.output("y", highway(x, sums, gate_sums, pass.options().real("gate_offset")));
 }
 
 double work(const Options& options) { return 2 * options.real("N") * options.real("C") * options.real("C"); }

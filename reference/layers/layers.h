@@ -35,12 +35,9 @@ Array temporal_conv(const Array& x, const Array& weight, const Array& bias, Wind
 // x: [N, T, C] gives [N, windows, C]. Indices count from the start of their window.
 Maximum temporal_max_pool(const Array& x, Window window, MaxRule rule);
 
-struct HighwayWeights {
-  Array weight, bias;
-  Array gate_weight, gate_bias;
-};
+// `sums` and `gate_sums` are two linear layers of x.
 inline constexpr double kUsualGateOffset = -2;
-Array highway(const Array& x, const HighwayWeights& weights, double gate_offset);
+Array highway(const Array& x, const Array& sums, const Array& gate_sums, double gate_offset);
 
 // Along the last axis.
 Array log_softmax(const Array& x);

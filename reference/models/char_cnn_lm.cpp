@@ -60,6 +60,7 @@ Specs encoder_tensors(const Options& options) {
   for (int64_t layer = 1; layer <= options.integer("highways"); ++layer) {
     const std::string name = fmt::format("highway{}", layer);
     add_linear(specs, name + "_", features, features);
+    specs.push_back(readout(name + "_sums", per_word(options, {features})));
     add_linear(specs, name + "_gate_", features, features);
     specs.push_back(readout(name, per_word(options, {features})));
   }
@@ -84,6 +85,10 @@ Specs tensors(const Options& options) {
                 criteria::uniform_targets(per_word(options, {}), words.size), readout("error", per_word(options, {})),
                 output("loss", {}, criteria::mean_upstream_scale(options.integer("T") * options.integer("N")))});
   return specs;
+}
+
+Array linear_stage(const Pass& pass, const std::string& prefix, const Array& x) {
+  return layers::linear(x, pass.input(prefix + "weight"), pass.input(prefix + "bias"));
 }
 
 // conv: [words, frames, F]. These are the device's own values, so which is largest is never in doubt.
@@ -111,9 +116,10 @@ Array encode(Pass& pass) {
   Array features = pass.output("pooled", concat(pooled, -1));
   for (int64_t layer = 1; layer <= options.integer("highways"); ++layer) {
     const std::string name = fmt::format("highway{}", layer);
-    const layers::HighwayWeights weights{pass.input(name + "_weight"), pass.input(name + "_bias"),
-                                         pass.input(name + "_gate_weight"), pass.input(name + "_gate_bias")};
-    features = pass.output(name, layers::highway(features, weights, layers::kUsualGateOffset));
+    // An output of its own, which shows the side of each ReLU's kink that the device took.
+    const Array sums = pass.output(name + "_sums", linear_stage(pass, name + "_", features));
+    const Array gate_sums = linear_stage(pass, name + "_gate_", features);
+    features = pass.output(name, layers::highway(features, sums, gate_sums, layers::kUsualGateOffset));
   }
   return features;
 }
@@ -124,7 +130,7 @@ void forward(Pass& pass) {
   if (const Array mask = pass.optional_input("output_mask")) {
     h = pass.output("dropped", layers::dropout(h, mask, options.real("dropout")));
   }
-  const Array logits = pass.output("logits", layers::linear(h, pass.input("output_weight"), pass.input("output_bias")));
+  const Array logits = pass.output("logits", linear_stage(pass, "output_", h));
   const Array log_probs = pass.output("log_probs", layers::log_softmax(logits));
 
   const Array target = pass.input("target");

@@ -1,8 +1,8 @@
 """Lockstep's reference, for tests that compare it with other implementations.
 
-    case = Case("nll", N=4, weights=1, seed=3)     # dtype=f64 unless given
-    case.inputs["x"]                               # NumPy arrays, upstream gradients too; change them at will
-    case.evaluate()["dx"]                          # the reference's outputs and gradients
+case = Case("nll", N=4, weights=1, seed=3)     # dtype=f64 unless given
+case.inputs["x"]                               # NumPy arrays, upstream gradients too; change them at will
+case.evaluate()["dx"]                          # the reference's outputs and gradients
 """
 
 import ctypes
@@ -99,7 +99,7 @@ def option_values(op: str) -> dict[str, list[str]]:
 def random_cases(op: str, count: int, /, **limits: list[object]) -> Iterator[Case]:
     """Valid cases with small sizes and every option drawn at random, or from its list in `limits`."""
     choices: dict[str, list[Any]] = {
-        name: values if len(values) > 1 else [1, 2, 3, 5, values[0], values[0]]
+        name: values if len(values) > 1 else ["1", "2", "3", "5", values[0], values[0]]
         for name, values in option_values(op).items()
     }
     choices.update(limits)

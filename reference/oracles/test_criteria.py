@@ -69,7 +69,9 @@ def multilabel_margin(t, o):
 
 
 def nll(t, o):
-    return F.nll_loss(t["x"], t["target"], t.get("weight"), ignore_index=int(o["ignore_index"]), reduction=o["reduction"])
+    return F.nll_loss(
+        t["x"], t["target"], t.get("weight"), ignore_index=int(o["ignore_index"]), reduction=o["reduction"]
+    )
 
 
 def cross_entropy(t, o):
@@ -92,7 +94,9 @@ def ctc(t, o):
     if t["lengths"].min() == 0:
         divisors = t["target_lengths"].clamp(min=1) if o["reduction"] == "mean" else 1
         return reduce(torch.stack(losses) / divisors, o)
-    return F.ctc_loss(x, t["target"], t["lengths"], t["target_lengths"], blank, o["reduction"], o["zero_infinity"] == "1")
+    return F.ctc_loss(
+        x, t["target"], t["lengths"], t["target_lengths"], blank, o["reduction"], o["zero_infinity"] == "1"
+    )
 
 
 def hierarchical_softmax(t, o):
@@ -230,7 +234,10 @@ def test_other_conventions(op, options, inputs, expected):
 @pytest.mark.parametrize(
     ("op", "tensor"),
     [
-        *((op, "target") for op in ["nll", "cross-entropy", "multi-margin", "multilabel-margin", "classification-error"]),
+        *(
+            (op, "target")
+            for op in ["nll", "cross-entropy", "multi-margin", "multilabel-margin", "classification-error"]
+        ),
         *(("ctc", tensor) for tensor in ["target", "lengths", "target_lengths"]),
         *(("hierarchical-softmax", tensor) for tensor in ["target", "places"]),
     ],

@@ -16,7 +16,9 @@ def linear(t, o):
 def embedding(t, o):
     padding = int(o["padding_index"]) if o["padding_index"] != "-1" else None
     # max_norm writes to the table.
-    y = F.embedding(t["ids"], t["weight"].clone(), padding, float(o["max_norm"]) or None, 2, o["scale_by_frequency"] == "1")
+    y = F.embedding(
+        t["ids"], t["weight"].clone(), padding, float(o["max_norm"]) or None, 2, o["scale_by_frequency"] == "1"
+    )
     if padding is not None and o["padding_row"] == "zero":
         y = y * (t["ids"] != padding)[..., None]
     return {"y": y}
@@ -109,14 +111,18 @@ def test_layer_matches_pytorch(op):
 
 
 def test_dropout_matches_pytorch_with_its_own_mask():
-    for case in random_cases("dropout", 60, scaling=["train"], masks=[Case("dropout").options["masks"]], mode=["train", "eval"]):
+    for case in random_cases(
+        "dropout", 60, scaling=["train"], masks=[Case("dropout").options["masks"]], mode=["train", "eval"]
+    ):
 
         def drop(x, options):
             torch.manual_seed(0)
             return F.dropout(x, float(options["dropout"]), training=options["mode"] == "train")
 
         if "mask" in case.inputs:
-            case.inputs["mask"] = (drop(torch.ones(case.inputs["x"].shape).double(), case.options) != 0).double().numpy()
+            case.inputs["mask"] = (
+                (drop(torch.ones(case.inputs["x"].shape).double(), case.options) != 0).double().numpy()
+            )
         assert_matches_pytorch(case, lambda t, o: {"y": drop(t["x"], o)})
 
 
@@ -143,6 +149,7 @@ def encode(t, o, stages):
         stages[name] = convolve(words, t[f"{name}_weight"], t[f"{name}_bias"]).tanh().unflatten(0, t["target"].shape)
     x = stages["pooled"] = torch.cat([stages[name].max(2).values for name in convs], -1)
     for layer in range(1, int(o["highways"]) + 1):
+        stages[f"highway{layer}_sums"] = F.linear(x, t[f"highway{layer}_weight"], t[f"highway{layer}_bias"])
         x = stages[f"highway{layer}"] = highway_of(t, f"highway{layer}_", x, -2)
     return x
 

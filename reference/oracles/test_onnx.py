@@ -20,7 +20,9 @@ def load(folder):
     node = graph.node[-1]
 
     def read(pattern):
-        return [numpy_helper.to_array(onnx.load_tensor(str(path))) for path in sorted(folder.glob(f"*_0/{pattern}_*.pb"))]
+        return [
+            numpy_helper.to_array(onnx.load_tensor(str(path))) for path in sorted(folder.glob(f"*_0/{pattern}_*.pb"))
+        ]
 
     values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     values.update(zip([item.name for item in graph.input if item.name not in values], read("input"), strict=True))
@@ -48,7 +50,7 @@ def class_loss(op, attributes, inputs, outputs):
         x, target = rows(x, 1), target.ravel()
     options |= dict(zip("NKAB", x.shape, strict=False))
     loss = outputs[0].reshape(target.shape if reduction == "none" else ())
-    check(op, options, {"x": x, "target": target} | {"weight": values for values in weight}, {"loss": loss})
+    check(op, options, {"x": x, "target": target} | ({"weight": weight[0]} if weight else {}), {"loss": loss})
 
 
 def nll(attributes, inputs, outputs):
@@ -68,7 +70,12 @@ def layer_norm(attributes, inputs, outputs):
     x, gamma, beta = inputs
     x = x.reshape(-1, gamma.size)
     options = {"N": len(x), "C": gamma.size, "epsilon": attributes.get("epsilon", 1e-5)}
-    check("layer-norm", options, {"x": x, "gamma": gamma.ravel(), "beta": beta.ravel()}, {"y": outputs[0].reshape(x.shape)})
+    check(
+        "layer-norm",
+        options,
+        {"x": x, "gamma": gamma.ravel(), "beta": beta.ravel()},
+        {"y": outputs[0].reshape(x.shape)},
+    )
 
 
 def prelu(attributes, inputs, outputs):
@@ -91,7 +98,7 @@ def linear(attributes, inputs, outputs):
     x = x.T if attributes.get("transA") else x
     layout = "out-in" if attributes.get("transB") else "in-out"
     options = {"N": len(x), "C": x.shape[1], "H": outputs[0].shape[1], "bias": len(bias), "weight_layout": layout}
-    biases = {"bias": np.broadcast_to(values, (1, options["H"]))[0] for values in bias}
+    biases = {"bias": np.broadcast_to(bias[0], (1, options["H"]))[0]} if bias else {}
     check("linear", options, {"x": x, "weight": weight} | biases, {"y": outputs[0]})
 
 
@@ -104,7 +111,9 @@ def temporal_conv(attributes, inputs, outputs):
     x, kernel, bias = inputs
     x = np.pad(x, [(0, 0), (0, 0), attributes["pads"]])
     tensors = {"x": x.swapaxes(1, 2), "weight": kernel.swapaxes(1, 2).reshape(len(kernel), -1), "bias": bias}
-    check("temporal-conv", window_options(attributes, x) | {"H": len(kernel)}, tensors, {"y": outputs[0].swapaxes(1, 2)})
+    check(
+        "temporal-conv", window_options(attributes, x) | {"H": len(kernel)}, tensors, {"y": outputs[0].swapaxes(1, 2)}
+    )
 
 
 def temporal_max_pool(attributes, inputs, outputs):

@@ -12,7 +12,8 @@ struct Sums {
 
 template <class T>
 Sums<T> saved_sums(const Call& call, const std::string& prefix, int64_t count) {
-  return {call.saved<T>(prefix + "sums", count), call.saved<T>(prefix + "gate_sums", count)};
+  T* shown = call.optional_output<T>(prefix + "sums");
+  return {shown != nullptr ? shown : call.saved<T>(prefix + "sums", count), call.saved<T>(prefix + "gate_sums", count)};
 }
 
 template <class T, class Real = Wide<T>>

@@ -4,7 +4,8 @@
 
 namespace lockstep::cuda {
 
-// x: [rows, width]. The parameters are the call's `prefix`weight, bias, gate_weight and gate_bias.
+// x: [rows, width]. The parameters are the call's `prefix`weight, bias, gate_weight and gate_bias. If the
+// call has an output `prefix`sums, it gets the ReLU's argument.
 template <class T>
 struct Highway {
   std::string prefix;
