@@ -38,10 +38,20 @@ void require_known_version(const std::string& text) {
   throw bad_input(fmt::format("{} has no key '{}'. {}", partial.op->name, key, spelling_advice(key, names)));
 }
 
+double count_elements(const Case& judged) {
+  double elements = 0;
+  for (const TensorSpec& tensor : all_tensors(*judged.op, judged.options)) {
+    double count = 1;  // a product of typed sizes can overflow any integer
+    for (const Axis& axis : tensor.axes) count *= static_cast<double>(axis.size);
+    elements += count;
+  }
+  return elements;
+}
+
 void require_room(const Case& judged) {
   // An element is held as a double several times over, and once with its perturbed copies.
   constexpr double kBytesPerElement = 96;
-  const double bytes = count_elements(judged) * kBytesPerElement;
+  const double bytes = judged.elements * kBytesPerElement;
   if (bytes <= memory_limit_bytes()) return;
   throw bad_input(
       fmt::format("this case needs about {:.3g} GiB, past the memory limit of {:g} GiB. Reduce its sizes, "
@@ -49,8 +59,25 @@ void require_room(const Case& judged) {
                   bytes / kGiB, memory_limit_bytes() / kGiB));
 }
 
-bool is_printed(const Option& key, const std::string& value) {
-  return key.kind == Option::Kind::size || value != key.fallback;
+void note_printed_keys(Case& made, const std::vector<Option>& keys) {
+  for (const Option& key : keys) {
+    if (key.kind == Option::Kind::size || made.value(key.name) != key.fallback) made.printed_keys.push_back(key.name);
+  }
+}
+
+void set_call(Case& made, Options::Values given) {
+  const bool ordinary = given.empty();
+  const std::vector<Option> keys = call_options(*made.op, made.options);
+  Options::Values call;
+  for (const Option& key : keys) {
+    const auto text = take(given, key.name);
+    call.emplace(key.name, text ? key.canonical(*text) : key.fallback);
+  }
+  if (!given.empty()) refuse_key(made, given.begin()->first);
+  made.call = Options(std::move(call));
+  const std::string conflict = ordinary ? "" : call_conflict(*made.op, made.options, made.call);
+  if (!conflict.empty()) throw bad_input(conflict);
+  note_printed_keys(made, keys);
 }
 
 }  // namespace
@@ -67,18 +94,14 @@ const std::string& Case::value(std::string_view key) const {
 
 Options::Values Case::given() const {
   Options::Values given{{"seed", std::to_string(seed)}};
-  for (const Option& key : keys()) {
-    if (is_printed(key, value(key.name))) given[key.name] = value(key.name);
-  }
-  if (sched) given["sched"] = std::to_string(*sched);
+  for (const std::string& key : printed_keys) given.emplace(key, value(key));
+  if (sched) given.emplace("sched", std::to_string(*sched));
   return given;
 }
 
 std::string Case::line() const {
   std::string text = op->name + ':';
-  for (const Option& key : keys()) {
-    if (is_printed(key, value(key.name))) text += fmt::format("{}={},", key.name, value(key.name));
-  }
+  for (const std::string& key : printed_keys) text += fmt::format("{}={},", key, value(key));
   text += fmt::format("seed={}", seed);
   if (sched) text += fmt::format(",sched={}", *sched);
   return text;
@@ -107,21 +130,14 @@ Case make_case(const Operator& op, const Options::Values& given) {
   if (const auto seed = take(rest, "seed")) made.seed = parse_whole_number(*seed, "seed");
   if (const auto sched = take(rest, "sched")) made.sched = parse_whole_number(*sched, "sched");
 
+  const std::vector<Option> keys = all_options(op);
   Options::Values own;
-  for (const Option& option : all_options(op)) {
-    if (auto text = take(rest, option.name)) own[option.name] = std::move(*text);
-  }
+  for (const Option& key : keys) own.insert(rest.extract(key.name));
   made.options = resolve_options(op, own);
+  note_printed_keys(made, keys);
+  made.elements = count_elements(made);
   require_room(made);
-
-  Options::Values call;
-  for (const Option& option : call_options(op, made.options)) {
-    const auto text = take(rest, option.name);
-    call[option.name] = text ? option.canonical(*text) : option.fallback;
-  }
-  made.call = Options(std::move(call));
-  if (!rest.empty()) refuse_key(made, rest.begin()->first);
-  if (const std::string why = call_conflict(op, made.options, made.call); !why.empty()) throw bad_input(why);
+  set_call(made, std::move(rest));
   return made;
 }
 
@@ -148,16 +164,6 @@ std::optional<Case> valid_case(const Operator& op, const Options::Values& given)
     if (error.code() != ExitCode::bad_input) throw;
     return std::nullopt;
   }
-}
-
-double count_elements(const Case& judged) {
-  double elements = 0;
-  for (const TensorSpec& tensor : all_tensors(*judged.op, judged.options)) {
-    double count = 1;  // a product of typed sizes can overflow any integer
-    for (const Axis& axis : tensor.axes) count *= static_cast<double>(axis.size);
-    elements += count;
-  }
-  return elements;
 }
 
 double memory_limit_bytes() {

@@ -21,6 +21,9 @@ struct Case {
   Options call;     // every call option: how the backend is called
   uint64_t seed = 1;
   std::optional<uint64_t> sched;
+  // These follow from the options, so change an option with `changed`.
+  std::vector<std::string> printed_keys;
+  double elements = 0;  // of all its tensors
 
   // The seed of the virtual GPU's schedule.
   uint64_t schedule() const { return sched.value_or(seed); }
@@ -46,9 +49,6 @@ Options::Values split_keys(std::string_view text);
 
 // The case with other values for some keys, or nothing if that is not a valid case.
 std::optional<Case> changed(const Case& base, const Options::Values& changes);
-
-// Of all its tensors.
-double count_elements(const Case& judged);
 
 // A case that needs more on the host is refused: 16 GiB, or LOCKSTEP_MEMORY_LIMIT_GIB.
 double memory_limit_bytes();

@@ -16,8 +16,8 @@ double sequential_steps(const Case& checked) {
 }  // namespace
 
 double estimate_cost(const Case& checked) {
-  return kPerCase + kPerElement * count_elements(checked) +
-         kPerOperation * estimate_work(*checked.op, checked.options) + kPerStep * sequential_steps(checked);
+  return kPerCase + kPerElement * checked.elements + kPerOperation * estimate_work(*checked.op, checked.options) +
+         kPerStep * sequential_steps(checked);
 }
 
 }  // namespace lockstep

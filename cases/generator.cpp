@@ -42,6 +42,8 @@ class Generator {
   const std::vector<Level>& levels();
   const std::vector<Level>& call_levels();
   Levels levels_where(bool masking);
+  // How many levels may join the one that a case is for.
+  size_t most_beside() { return levels_where(false).size() <= kFewLevels ? 1 : kMostOn - 1; }
 
   CaseBuilder builder_;
   double cost_;
@@ -115,12 +117,11 @@ void Generator::cover_values() {
 
 void Generator::cover_pairs() {
   const Levels plain = levels_where(false), masking = levels_where(true);
-  const size_t most_on = plain.size() <= kFewLevels ? 1 : kMostOn - 1;
   std::set<std::pair<const Level*, const Level*>> met;
   for (const Level* anchor : plain) {
     Levels pending = plain;
     std::erase_if(pending, [&](const Level* other) { return other <= anchor || met.contains({anchor, other}); });
-    for (const Levels& together : combine(builder_.pick(anchor->forms), pending, most_on)) {
+    for (const Levels& together : combine(builder_.pick(anchor->forms), pending, most_beside())) {
       for (const Level* one : together) {
         for (const Level* other : together) met.emplace(one, other);
       }
@@ -128,7 +129,7 @@ void Generator::cover_pairs() {
   }
   // What a masking level was on for does not count as tried, so each has cases of its own.
   for (const Level* anchor : masking) {
-    combine(builder_.pick(anchor->forms), plain, kMostOn);
+    combine(builder_.pick(anchor->forms), plain, most_beside());
     if (anchor->key == "dtype") combine(anchor->forms.front(), masking, 1);
   }
 }
@@ -149,8 +150,11 @@ void Generator::cover_edges() {
   Options::Values ones;
   for (const std::string& size : builder_.sizes()) {
     ones.emplace(size, "1");
-    for (const int64_t edge : builder_.edges())
-      keep(builder_.build({{size, std::to_string(edge)}}, edge <= 3 ? Sizing::revealing : Sizing::narrow));
+    for (const int64_t edge : builder_.edges()) {
+      const Options::Values wanted{{size, std::to_string(edge)}};
+      // A tiny size may need an option to go with it, such as a narrower window.
+      keep(edge <= 3 ? build_with_help(builder_, wanted, levels()) : builder_.build(wanted, Sizing::narrow));
+    }
   }
   keep(builder_.build(ones));
 }
@@ -164,7 +168,7 @@ void Generator::cover_wide() {
     const std::optional<Case> plain = above_largest_threshold(size, cost_ / 3);  // options add to the cost
     if (!plain) continue;
     const Options::Values anchor{{size, plain->value(size)}};
-    combine(anchor, levels_where(false), kMostOn, Sizing::narrow);
+    combine(anchor, levels_where(false), most_beside(), Sizing::narrow);
     combine(anchor, levels_where(true), 1, Sizing::narrow);
   }
 }

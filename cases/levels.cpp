@@ -1,9 +1,11 @@
 #include "cases/levels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "cases/call_options.h"
+#include "cases/moves.h"
 
 namespace lockstep {
 namespace {
@@ -33,6 +35,49 @@ std::optional<Options::Values> helped(CaseBuilder& builder, const Options::Value
     }
   }
   return std::nullopt;
+}
+
+// What an option of this kind is there to change. Empty for the others, whose effect only a formula knows.
+std::vector<double> visible_effect(const Option& option, const Case& example) {
+  std::vector<double> effect;
+  if (option.data_only) {
+    for (const auto& [name, tensor] : generate_inputs(*example.op, example.options, example.seed)) {
+      for (const double value : tensor.values) effect.push_back(std::isnan(value) ? 0 : value);
+    }
+  } else if (is_rate(option) || option.name == masks_option().name) {
+    effect.push_back(static_cast<double>(all_tensors(*example.op, example.options).size()));
+  }
+  return effect;
+}
+
+bool is_idle(CaseBuilder& builder, const Option& option, const Options::Values& form) {
+  constexpr double kMostElements = 20'000;  // beyond this, looking takes too long
+  const std::optional<Case> with = builder.build(form, Sizing::narrow);
+  if (!with) return true;
+  if (option.data_only && with->elements > kMostElements) return false;
+  const std::vector<double> effect = visible_effect(option, *with);
+  const std::optional<Case> without = effect.empty() ? std::nullopt : changed(*with, {{option.name, option.fallback}});
+  return without && visible_effect(option, *without) == effect;
+}
+
+// Dropout between layers does nothing to one layer, and drawn masks are nothing without a rate. Such a level takes
+// along each other level that wakes it, or it would count as tried in cases that do not try it.
+void wake_idle_levels(CaseBuilder& builder, std::vector<Level>& levels) {
+  const std::vector<Level> alone = levels;
+  for (Level& level : levels) {
+    const Option& option = *std::find_if(builder.options().begin(), builder.options().end(),
+                                         [&](const Option& other) { return other.name == level.key; });
+    const bool may_idle = option.data_only || is_rate(option) || option.name == masks_option().name;
+    if (!may_idle || !is_idle(builder, option, level.forms.back())) continue;
+    std::vector<Options::Values> forms;
+    for (const Level& helper : alone) {
+      const std::optional<Options::Values> both = joined(level.forms.back(), helper.forms.front());
+      if (helper.masking || !both || is_idle(builder, option, *both)) continue;
+      for (const Options::Values& form : level.forms)
+        forms.push_back(joined(form, helper.forms.front()).value_or(form));
+    }
+    if (!forms.empty()) level.forms = std::move(forms);
+  }
 }
 
 }  // namespace
@@ -66,6 +111,7 @@ std::vector<Level> find_levels(CaseBuilder& builder) {
   };
   while (std::erase_if(dependent, find_help) > 0) {
   }
+  wake_idle_levels(builder, levels);
   return levels;
 }
 

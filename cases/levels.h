@@ -12,7 +12,7 @@ namespace lockstep {
 struct Level {
   std::string key;
   // Each choice is a level of its own, while a number's values are forms of one. A form also holds the options without
-  // which it is not valid.
+  // which it is not valid, or does nothing.
   std::vector<Options::Values> forms;
   // It can hide a fault in another option: half precision, eval mode, or unusual data.
   bool masking = false;

@@ -13,9 +13,9 @@ int64_t lowest_of(const Option& key) {
   return key.kind == Option::Kind::size ? 1 : std::max<int64_t>(std::stoll(key.fallback), 0) + 1;
 }
 
-bool is_rate(const Option& key) { return key.kind == Option::Kind::real && key.least == 0 && key.most <= 1; }
-
 }  // namespace
+
+bool is_rate(const Option& key) { return key.kind == Option::Kind::real && key.least == 0 && key.most <= 1; }
 
 std::vector<std::string> reducible_numbers(const Case& from) {
   std::vector<std::string> names;

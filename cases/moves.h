@@ -27,6 +27,8 @@ std::optional<Case> without_option(const Case& from, const Option& option);
 // With the sizes and the seed alone.
 std::optional<Case> without_options(const Case& from);
 
+bool is_rate(const Option& key);
+
 // With every rate that is on at one half, where a few mask elements most likely differ. Nothing if they already are.
 std::optional<Case> with_even_rates(const Case& from);
 

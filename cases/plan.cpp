@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "cases/cost.h"
@@ -74,9 +75,11 @@ std::vector<PlannedCase> Planner::make_round() {
   };
   for (Case& typed : std::exchange(request_.typed, {})) add(std::move(typed));
 
+  std::vector<std::future<std::vector<Case>>> making;
+  for (const Operator* op : request_.operators) making.push_back(std::async([this, op] { return cases_of(*op); }));
   std::vector<std::vector<Case>> shares;
   size_t longest = 0;
-  for (const Operator* op : request_.operators) longest = std::max(longest, shares.emplace_back(cases_of(*op)).size());
+  for (auto& share : making) longest = std::max(longest, shares.emplace_back(share.get()).size());
   for (size_t turn = 0; turn < longest; ++turn) {
     for (std::vector<Case>& share : shares) {
       if (turn < share.size()) add(std::move(share[turn]));

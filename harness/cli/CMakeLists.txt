@@ -9,8 +9,11 @@ set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE
   lockstep-command
+  lockstep-run
+  lockstep-list
   lockstep-diff-command
   lockstep-report-command
   lockstep-exec
 )
+add_dependencies(lockstep worker-program)
 lockstep_ship(lockstep bin)

@@ -5,8 +5,12 @@
 
 #include "harness/cli/command.h"
 #include "harness/diff/command/diff_command.h"
-#include "harness/report/report_command.h"
 #include "harness/exec/command.h"
+#include "harness/hunt/hunt.h"
+#include "harness/list/list.h"
+#include "harness/report/report_command.h"
+#include "harness/run/commands.h"
+#include "harness/shrink/shrink.h"
 #include "support/installation.h"
 #include "support/terminal.h"
 #include "support/text.h"
@@ -17,9 +21,8 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // One to a line, in the order of the help.
-      report_command(),
-      diff_command(),
-      exec_command(),
+      run_command(),  replay_command(), hunt_command(), shrink_command(),
+      exec_command(), report_command(), diff_command(), list_command(),
   };
 }
 
@@ -76,9 +79,11 @@ ExitCode run_program(const std::vector<std::string>& words) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
-  // A closed pipe must not end a run. Unlike SIG_IGN, a handler is not handed down to the programs that we start.
+  // A closed pipe or a limit on file size must not end a run unsaid. Unlike SIG_IGN, a handler is not handed down to
+  // the programs that we start.
   struct sigaction carry_on {};
   carry_on.sa_handler = [](int) {};
   sigaction(SIGPIPE, &carry_on, nullptr);
+  sigaction(SIGXFSZ, &carry_on, nullptr);
   return static_cast<int>(lockstep::run_program({argv + 1, argv + argc}));
 }

@@ -31,8 +31,7 @@ double seconds(std::chrono::steady_clock::duration duration) { return std::chron
 
 Watchdog::Watchdog(const Case& subject)
     : pass_seconds_(pass_limit(subject)),
-      most_bytes_(
-          std::min(memory_limit_bytes(), 4 * kGiB + kBytesPerElement * count_elements(subject) * copies(subject))) {}
+      most_bytes_(std::min(memory_limit_bytes(), 4 * kGiB + kBytesPerElement * subject.elements * copies(subject))) {}
 
 double Watchdog::seconds_since_start() const { return seconds(Clock::now() - start_); }
 

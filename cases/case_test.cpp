@@ -1,0 +1,152 @@
+#include "cases/case.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "cases/case_list.h"
+#include "cases/moves.h"
+#include "cases/suite.h"
+#include "reference/description/draw.h"
+#include "support/error.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+template <class Action>
+std::string refusal(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ExitCode::bad_input) << error.what();
+    return error.what();
+  }
+  return "accepted";
+}
+
+std::string file_with(const std::string& name, const std::string& text) {
+  const std::string path = testing::TempDir() + "lockstep-" + std::to_string(getpid()) + '-' + name;
+  std::ofstream(path, std::ios::binary) << text;
+  return path;
+}
+
+TEST(CaseLine, HasOneSpelling) {
+  EXPECT_EQ(parse_case(" lstm: seed=7, zoneout=.10,H=32,dtype=f32,v=1,C=32,N=4,T=5000,").line(),
+            "lstm:T=5000,N=4,C=32,H=32,zoneout=0.1,seed=7");
+  const std::string full = "gru:T=1,N=2,C=3,H=4,dtype=f16,calls=repeat,seed=18446744073709551615,sched=0";
+  EXPECT_EQ(parse_case(full).line(), full);
+}
+
+TEST(CaseLine, ScheduleFollowsTheSeedUnlessGiven) {
+  EXPECT_EQ(parse_case("nll").schedule(), 1U);
+  EXPECT_EQ(parse_case("nll:seed=9").schedule(), 9U);
+  EXPECT_EQ(parse_case("nll:seed=9,sched=4").schedule(), 4U);
+}
+
+TEST(CaseLine, RefusalsNameTheCause) {
+  const std::pair<const char*, const char*> table[] = {
+      {"lsmt:T=1", "Did you mean 'lstm'?"},
+      {"lstm:zonout=0.1", "Did you mean 'zoneout'?"},
+      {"lstm:t=3", "Did you mean 'T'?"},
+      {"lstm:sed=3", "Did you mean 'seed'?"},
+      {"lstm:T=1,T=2", "given twice"},
+      {"lstm:T", "not KEY=VALUE"},
+      {"T=5,N=2", "start with an operator"},
+      {"", "start with an operator"},
+      {"lstm:T=-1", "-1"},
+      {"lstm:zoneout=1.5", "1.5"},
+      {"lstm:zoneout=nan", "nan"},
+      {"lstm:seed=-1", "whole number"},
+      {"lstm:seed=18446744073709551616", "whole number"},
+      {"lstm:v=2", "later Lockstep"},
+      {"lstm:T=100000000,N=1000", "memory limit"},
+      {"lstm:T=2000000000,N=2000000000,C=2000000000,H=2000000000", "memory limit"},
+      {"lstm:calls=repeat,stream=late", "Keep one"},
+  };
+  for (const auto& row : table)
+    EXPECT_THAT(refusal([&] { parse_case(row.first); }), HasSubstr(row.second)) << row.first;
+}
+
+TEST(CaseLine, AnyDamagedLineIsRefusedOrPrintsAsValidInput) {
+  const std::string whole = "lstm:T=50,N=4,dtype=f16,zoneout=0.1,layers=2,offset=x,seed=7";
+  const std::string_view marks = "019,=:.-e+TN \xff";
+  Draw draw(1, "damage");
+  int accepted = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::string line = whole;
+    const int64_t at = draw.below(std::ssize(line));
+    const int64_t removed = draw.below(3);
+    line.replace(at, removed, 1, marks[draw.below(std::ssize(marks))]);
+    refusal([&] {
+      const std::string printed = parse_case(line).line();
+      ++accepted;
+      EXPECT_NO_THROW(EXPECT_EQ(parse_case(printed).line(), printed)) << line;
+    });
+  }
+  EXPECT_GT(accepted, 20);
+}
+
+TEST(CasePattern, Matches) {
+  const Case tried = parse_case("gru:T=33,dtype=f16,zoneout=0.25");
+  for (const char* text : {"*", "cell", "lstm|gru", "gru:T=33..", "*:T=..33,dtype=f16|bf16", "cell:zoneout=!0",
+                           "gru:zoneout=.250", "*:calls=once"}) {
+    EXPECT_TRUE(CasePattern(text).matches(tried)) << text;
+  }
+  for (const char* text : {"criterion", "gru:T=34..", "gru:T=!1..40", "*:dtype=f32", "*:reduction=sum"}) {
+    EXPECT_FALSE(CasePattern(text).matches(tried)) << text;
+  }
+}
+
+TEST(CasePattern, ExpandsAndRefuses) {
+  std::vector<std::string> texts;
+  for (const CasePattern& one : CasePattern("gru|wkv|lstm:dtype=f32|f16,H=9..").expanded()) texts.push_back(one.text());
+  EXPECT_THAT(texts, testing::ElementsAre("gru:H=9..,dtype=f32", "gru:H=9..,dtype=f16", "lstm:H=9..,dtype=f32",
+                                          "lstm:H=9..,dtype=f16"));
+  EXPECT_THAT(refusal([] { CasePattern("cell:zonout=0"); }), HasSubstr("'zoneout'"));
+  EXPECT_THAT(refusal([] { CasePattern("cell:dtype=f23"); }), HasSubstr("f32"));
+  EXPECT_THAT(refusal([] { CasePattern("cell:T=9..3"); }), HasSubstr("empty"));
+}
+
+TEST(CaseList, SurvivesEditors) {
+  const std::string plain = "# past failures\n\nnll:N=2,K=3\ngru:T=2 flaky backend=my gru#2.so  # why\n";
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : plain) utf16 += {c, '\0'};
+  const std::string windows =
+      "\xEF\xBB\xBF # past failures\r\n \r\n\tnll: N=2, K=3\xC2\xA0\r\ngru:T=2\tflaky  backend=my gru#2.so\t#";
+  for (const std::string& text : {plain, utf16, windows}) {
+    const std::vector<ListedCase> entries = read_case_list(file_with("list.txt", text));
+    ASSERT_EQ(entries.size(), 2U);
+    EXPECT_EQ(list_entry(entries[0], ""), "nll:N=2,K=3,seed=1\n");
+    EXPECT_TRUE(entries[1].flaky);
+    EXPECT_EQ(entries[1].backend, "my gru#2.so");
+  }
+  EXPECT_THAT(refusal([] { read_case_list(file_with("list.txt", "nll\r\n\r\nnl\r\n")); }), HasSubstr("list.txt:3: "));
+}
+
+TEST(SuiteFile, RefusalsNameTheLine) {
+  const std::pair<std::string, const char*> table[] = {
+      {"\xEF\xBB\xBF\r\ncasse = []", ":2: there is no key 'casse' here. Did you mean 'cases'?"},
+      {"cases = [\n'nll',\n'nll:k=3']", ":3: nll has no key 'k'"},
+      {"[[generate]]\ncover = 'pair'", ":2: there is no cover 'pair'. Did you mean 'pairs'?"},
+      {"[[generate]]\ncount = '3'", ":2: 'count' takes a whole number"},
+      {"\ncases = [nll]", ":2: this is not TOML"},
+      {"format = 2", "later Lockstep"},
+      {"include = '" + file_with("suite.toml", "") + "'", "includes itself"},
+      {"", "holds no case"},
+  };
+  for (const auto& row : table) {
+    EXPECT_THAT(refusal([&] { load_suite(file_with("suite.toml", row.first)); }), HasSubstr(row.second));
+  }
+  EXPECT_THAT(refusal([] { load_suite("smok"); }), HasSubstr("Did you mean 'smoke'?"));
+}
+
+TEST(Moves, TakeAlongWhatDependsOnThem) {
+  const Case layered = parse_case("lstm:layers=2,offset=W_l1");
+  EXPECT_EQ(without_option(layered, options_on(layered).front())->line(), parse_case("lstm").line());
+  EXPECT_EQ(with_number(parse_case("temporal-conv:T=9,width=7"), "T", 2)->value("width"), "2");
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+// Squared error on the host, in f32 and without `reduction=none`. LOCKSTEP_TEST_SLIP names its mistake, if any.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <lockstep/plugin.hpp>
+
+#include "harness/worker/test_plugins/slips.h"
+
+namespace {
+
+using lockstep::Call;
+
+template <class T>
+struct SquaredError {
+  static double divisor(const Call& call) { return call.text("reduction") == "mean" ? call.count("x") : 1; }
+
+  void forward(Call& call) {
+    static bool spoilt = false;
+    static int calls = 0;
+    const int64_t rows = call.integer("N");
+    if (slip("crash") && rows == 13) std::raise(SIGSEGV);
+    while (slip("hang") && rows == 13) pause();
+    const bool wrong = (slip("state") && spoilt && rows == 5) || (slip("rare") && ++calls % 7 == 0) || slip("loss");
+    spoilt = spoilt || rows == 13;
+
+    const T *x = call.input<T>("x"), *target = call.input<T>("target");
+    double total = wrong ? divisor(call) * 100 : 0;
+    for (int64_t i = 0; i < call.count("x"); ++i) total += (double{x[i]} - target[i]) * (double{x[i]} - target[i]);
+    *call.output<T>("loss") = static_cast<T>(total / divisor(call));
+  }
+
+  void backward(Call& call) {
+    const T *x = call.input<T>("x"), *target = call.input<T>("target");
+    const double scale = 2 * double{*call.input<T>("dloss")} / divisor(call);
+    const bool narrow = slip("wide-sum") && call.text("reduction") == "sum";
+    const int64_t width = call.integer("C");
+    T* dx = call.output<T>("dx");
+    for (int64_t i = 0; i < call.count("x"); ++i) {
+      dx[i] = narrow && i % width >= 40 ? 0 : static_cast<T>(scale * (double{x[i]} - target[i]));
+    }
+  }
+};
+
+const bool added =
+    lockstep::add_operator<SquaredError, float>("mse", declared("device: host; options: reduction=mean|sum"));
+
+}  // namespace

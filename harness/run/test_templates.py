@@ -1,0 +1,112 @@
+"""Runs the shell steps of action.yml and ci/templates/, with this build standing in for the one they install."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+TEMPLATES = ROOT / "ci/templates"
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+
+
+@pytest.fixture(autouse=True)
+def checkout(project):
+    """A user's project, and in it a Lockstep whose set-up and build only leave a note."""
+    project.write("lockstep.toml", "backends = ['build/mse.so']\noperators = 'mse'\nsuites = 'few.toml'\nfailures = 'f'")
+    project.write("few.toml", "[[generate]]\nfor = 'mse:dtype=f32,reduction=sum,C=50'\ncover = 'plain'\ncount = 8")
+    project.write("cmake", '#!/bin/sh\necho "$*" >>"$(dirname "$0")/cmake.log"\nmkdir -p build ${4:+"$4"}\n')
+    project.shell("chmod +x cmake && mkdir build && cp mse.so build/")
+    project.shell(
+        "mkdir -p third_party/lockstep && cd third_party/lockstep && mkdir ci cmake support reference cases gpu harness reports\n"
+        f"cp -r '{TEMPLATES}' '{ROOT}/ci/common.sh' ci/ && touch CMakeLists.txt CMakePresets.json ci/setup && chmod +x ci/setup"
+    )
+
+
+def use_action(project, given, code=0, **variables):
+    inputs = {name: entry["default"] for name, entry in ACTION["inputs"].items()}
+    assert given.keys() <= inputs.keys()
+    inputs |= given
+    runner = {
+        "GITHUB_ACTION_PATH": str(project.folder / "third_party/lockstep"),
+        "RUNNER_TEMP": str(project.folder / "runner temp"),
+        "GITHUB_OUTPUT": "outputs",
+        "GITHUB_STEP_SUMMARY": "summary",
+    }
+    for step in ACTION["runs"]["steps"]:
+        if "run" in step:
+            assert "${{" not in step["run"], "an input must reach the shell as a variable, never as code"
+            own = {name: inputs[re.findall(r"inputs\.(\w+)", text)[0]] for name, text in step.get("env", {}).items()}
+            project.shell(step["run"], code if step["name"] == "Check" else 0, **runner, **own, **variables)
+
+
+def inputs_of(template, job, shard=0):
+    text = (TEMPLATES / template).read_text()
+    text = text.replace("${{ matrix.shard }}", str(shard)).replace("${{ strategy.job-total }}", "4")
+    return yaml.safe_load(text)["jobs"][job]["steps"][-1]["with"]
+
+
+def test_the_gate_builds_lockstep_once_and_turns_red_with_a_summary(project):
+    use_action(project, inputs_of("github-gate.yml", "gate") | {"arguments": "--jobs 1\n--strict"})
+    use_action(project, inputs_of("github-gate.yml", "gate"), 1, slip="wide-sum")
+    assert "gradient-mismatch" in (project.folder / "summary").read_text()
+    assert (project.folder / "cmake.log").read_text().count("--install") == 1
+
+
+def test_the_nightly_run(project):
+    use_action(project, inputs_of("github-nightly.yml", "explore") | {"time": "1s"})
+    assert project.records()
+
+
+def test_the_matrix_needs_every_shard(project):
+    for shard in (1, 2, 3, 4):
+        use_action(project, inputs_of("github-matrix.yml", "shard", shard) | {"out": f"shards/{shard}"})
+        if shard >= 3:
+            use_action(project, inputs_of("github-matrix.yml", "report"), 0 if shard == 4 else 3)
+    assert len(project.records()) == 8
+
+
+def test_gitlab(project):
+    jobs = yaml.safe_load((TEMPLATES / "gitlab-ci.yml").read_text())
+    total = jobs["kernels"]["parallel"]
+    for job, index in [*(("kernels", index + 1) for index in range(total)), ("kernels-report", 0)]:
+        script = "\n".join(jobs[".lockstep"]["before_script"] + jobs[job]["script"])
+        project.shell(script, CI_NODE_INDEX=str(index), CI_NODE_TOTAL=str(total))
+    assert len(project.records()) == 8
+    assert (project.folder / jobs["kernels-report"]["artifacts"]["reports"]["junit"]).exists()
+
+
+SBATCH = r"""#!/bin/bash
+tasks=1
+for (( ; $# > 0; )); do
+  case $1 in --array=*) tasks=${1##*-} ;; --output=*) log=${1#*=} ;; --wait) waits=1 ;; /dev/stdin) break ;; esac
+  shift
+done
+script=$(cat)
+for task in $(seq "$tasks"); do
+  SLURM_ARRAY_TASK_ID=$task SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_COUNT=$tasks bash -c "$script" "$@" >"$log"
+  status=$?
+done
+echo 17
+exit $((waits ? status : 0))
+"""
+
+
+def test_slurm(project):
+    project.write("sbatch", SBATCH)
+    project.shell(f"chmod +x sbatch && '{TEMPLATES}/slurm-array.sh' 3 'a run' --jobs 1")
+    assert len(project.records("a run/report")) == 8
+    project.shell(f"'{TEMPLATES}/slurm-array.sh' 3 'a run'", 2)
+    project.shell(f"'{TEMPLATES}/slurm-array.sh' 2 red --shrink-time 0", 1, slip="wide-sum")
+
+
+@pytest.mark.skipif(shutil.which("actionlint") is None, reason="actionlint is not on the PATH")
+def test_actionlint(project):
+    project.shell(f"git init -q . && mkdir -p .github/workflows && cp '{ROOT}/action.yml' third_party/lockstep")
+    for template in TEMPLATES.glob("github-*.yml"):
+        shutil.copy(template, project.folder / ".github/workflows")
+    subprocess.run(["actionlint"], cwd=project.folder, env=os.environ, check=True)
