@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu/virtual/machine/code/instruction.h"
+#include "gpu/virtual/machine/machine.h"
+
+namespace lockstep::vgpu {
+
+// Arguments and results lie in the caller's parameter memory.
+struct Call {
+  size_t callee = 0;  // its number in the module; unused where the instruction has an address as input
+  std::vector<Parameter> arguments, results;
+};
+
+// A constant that each launch fills in from the kernel's arguments.
+struct ArgumentConstant {
+  Slot slot;
+  size_t offset;
+  bool is_signed;
+};
+
+// A kernel or device function, decoded.
+struct Function {
+  size_t number = 0;  // in its program
+  std::vector<Instruction> code;
+  std::vector<Row> constants;
+  std::vector<ArgumentConstant> argument_constants;
+
+  uint32_t rows = 0;           // of registers
+  uint32_t lasting_rows = 0;   // the first so many hold values from one basic block to another
+  std::vector<Slot> steering;  // the lasting registers that can change what a loop does
+
+  // Each thread's memory in a frame: parameters, then local variables.
+  size_t parameter_bytes = 0, local_bytes = 0;
+  std::vector<Parameter> parameters, results;
+
+  std::vector<Call> calls;
+  std::vector<std::vector<uint32_t>> jump_tables;
+  std::vector<std::string> refusals;  // the messages of instructions that are not implemented
+
+  void fill_constant(Slot slot, uint64_t bits);
+};
+
+// Turns the decoder's code, whose frame slots number registers rather than rows, into code that can run: drops copies
+// of constants, finds the steering registers, and lets values that live within one basic block share rows.
+struct VirtualRegister {
+  uint8_t size;
+  bool is_temporary;
+};
+void lay_out_registers(Function& function, const std::vector<VirtualRegister>& registers, bool is_kernel);
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,88 @@
+// Turns a function of one lane's values into a handler for the whole warp.
+#pragma once
+
+#include <utility>
+
+#include "gpu/virtual/machine/code/instruction.h"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+#if defined(__clang__)
+#define LOCKSTEP_INDEPENDENT_LANES
+#else
+#define LOCKSTEP_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
+namespace lockstep::vgpu {
+
+// A function that takes this first is given Instruction::mode.
+struct Mode {
+  uint32_t bits;
+  bool has(uint32_t flag) const { return (bits & flag) != 0; }
+};
+
+// The lanes whose cell, all zeros or all ones, is set.
+inline LaneMask mask_of(const uint32_t* predicates) {
+  LaneMask mask = 0;
+#if defined(__SSE2__)
+  for (int lane = 0; lane < kWarpSize; lane += 16) {
+    const auto* quads = reinterpret_cast<const __m128i*>(predicates + lane);
+    const __m128i low = _mm_packs_epi32(_mm_loadu_si128(quads), _mm_loadu_si128(quads + 1));
+    const __m128i high = _mm_packs_epi32(_mm_loadu_si128(quads + 2), _mm_loadu_si128(quads + 3));
+    mask |= static_cast<LaneMask>(_mm_movemask_epi8(_mm_packs_epi16(low, high))) << lane;
+  }
+#else
+  for (int lane = 0; lane < kWarpSize; ++lane) mask |= predicates[lane] & lane_bit(lane);
+#endif
+  return mask;
+}
+
+template <class T>
+Cell<T> to_cell(T value) {
+  if constexpr (std::is_same_v<T, bool>) return value ? ~0U : 0U;
+  return static_cast<Cell<T>>(value);
+}
+
+// Sets the active lanes of `output` to value(lane), which is called for all 32.
+template <class T, class Value>
+void set_lanes(Registers& registers, Slot output, Value value) {
+  alignas(32) Cell<T> aside[kWarpSize];
+  Cell<T>* cells = registers.is_whole ? registers.cells<T>(output) : aside;
+  LOCKSTEP_INDEPENDENT_LANES
+  for (int lane = 0; lane < kWarpSize; ++lane) cells[lane] = to_cell<T>(value(lane));
+  if (!registers.is_whole) registers.assign(output, aside, registers.active);
+}
+
+namespace detail {
+
+template <auto Function, class Result, class... Inputs, size_t... kIndex, class... Leading>
+void apply(Registers& registers, const Instruction& instruction, std::index_sequence<kIndex...>, Leading... leading) {
+  [&](const Cell<Inputs>*... inputs) {
+    set_lanes<Result>(registers, instruction.outputs[0],
+                      [=](int lane) { return Function(leading..., static_cast<Inputs>(inputs[lane])...); });
+  }(registers.cells<Inputs>(instruction.inputs[kIndex])...);
+}
+
+template <auto Function, class Result, class... Inputs>
+void deduce(Registers& registers, const Instruction& instruction, Result (*)(Inputs...)) {
+  apply<Function, Result, Inputs...>(registers, instruction, std::index_sequence_for<Inputs...>());
+}
+
+template <auto Function, class Result, class... Inputs>
+void deduce(Registers& registers, const Instruction& instruction, Result (*)(Mode, Inputs...)) {
+  apply<Function, Result, Inputs...>(registers, instruction, std::index_sequence_for<Inputs...>(),
+                                     Mode{instruction.mode});
+}
+
+}  // namespace detail
+
+// `Function` takes and gives integers, float, double, or bool for a predicate. It also runs on the stale values of
+// inactive lanes, so no input may make it trap.
+template <auto Function>
+void lanewise(Registers& registers, const Instruction& instruction) {
+  detail::deduce<Function>(registers, instruction, Function);
+}
+
+}  // namespace lockstep::vgpu

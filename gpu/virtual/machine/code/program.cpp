@@ -1,0 +1,95 @@
+#include "gpu/virtual/machine/code/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "gpu/virtual/machine/code/module.h"
+#include "gpu/virtual/machine/code/translation.h"
+#include "support/error.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+constexpr size_t kMostArgumentBytes = 32764;
+
+// "tile", from what demangles to "gemm(float*, int)::tile".
+std::string array_name(std::string_view mangled) {
+  const std::string name = demangled(std::string(mangled));
+  const size_t scope_end = name.rfind("::");
+  return scope_end == std::string::npos ? name : name.substr(scope_end + 2);
+}
+
+}  // namespace
+
+Parameter place_after(size_t& end, const ptx::Variable& variable) {
+  const size_t offset = (end + variable.alignment - 1) / variable.alignment * variable.alignment;
+  end = offset + variable.size;
+  return {offset, variable.size};
+}
+
+Program::Program(Module& module, size_t kernel) {
+  const auto [unit, source] = module.functions()[kernel];
+  kernel_ = {.name = std::string(source->name), .target = module.unit(unit).target, .module = &module};
+  code_map_ = std::make_shared<CodeMap>(demangled(kernel_.name));
+  for (const ptx::Variable& parameter : source->parameters) {
+    kernel_.parameters.push_back(place_after(kernel_.parameter_bytes, parameter));
+  }
+  if (kernel_.parameter_bytes > kMostArgumentBytes) {
+    throw could_not_check(fmt::format("The parameters of {} take more than {} bytes, which no card allows.",
+                                      code_map_->name(), kMostArgumentBytes));
+  }
+  if (source->max_threads != 0) kernel_.max_threads = std::min<uint64_t>(source->max_threads, kernel_.max_threads);
+
+  for (std::vector<size_t> to_decode = {kernel}; !to_decode.empty();) {
+    const size_t number = to_decode.back();
+    to_decode.pop_back();
+    if (functions_.contains(number)) continue;
+    const Function& decoded = function(number);
+    for (const Instruction& instruction : decoded.code) {
+      const bool calls_by_name = instruction.control == Control::call && instruction.inputs.empty();
+      if (calls_by_name) to_decode.push_back(decoded.calls[instruction.target].callee);
+    }
+  }
+  entry_ = &function(kernel);
+  kernel_.local_bytes = entry_->local_bytes;
+  for (const SharedArray& array : shared_arrays_) kernel_.static_shared_bytes += array.size;
+  kernel_.max_dynamic_shared_bytes =
+      limits::kSharedPerBlock - std::min(kernel_.static_shared_bytes, limits::kSharedPerBlock);
+}
+
+Function& Program::function(size_t number) {
+  if (const auto found = functions_.find(number); found != functions_.end()) return found->second;
+  Function function = Translation(*this, module().functions()[number]).run();
+  function.number = functions_.size();
+  return functions_[number] = std::move(function);
+}
+
+void Program::set_arguments(std::span<const std::byte> arguments) {
+  for (const auto& [slot, offset, is_signed] : entry_->argument_constants) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &arguments[offset], slot.size);
+    const int unused = 64 - 8 * slot.size;
+    if (is_signed) bits = static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >> unused);
+    entry_->fill_constant(slot, bits);
+  }
+}
+
+uint32_t Program::shared_address(const ptx::Variable& variable) {
+  const bool is_dynamic = variable.is_extern;
+  const char* key = is_dynamic ? nullptr : variable.name.data();
+  if (const auto found = shared_addresses_.find(key); found != shared_addresses_.end()) return found->second;
+  if (shared_arrays_.size() + 1 == addresses::kSharedSlots || variable.size > limits::kSharedPerBlockOptIn) {
+    throw could_not_check(fmt::format("{} has more shared memory, or more shared arrays, than the virtual GPU models.",
+                                      code_map_->name()));
+  }
+  // An odd step visits every slot but the null pointer's, and this one leaves the first few far apart.
+  const auto slot = static_cast<uint32_t>((shared_arrays_.size() + 1) * 197 % addresses::kSharedSlots);
+  const uint32_t address = (slot << addresses::kSharedShift) + (1U << (addresses::kSharedShift - 1));
+  shared_arrays_.push_back({"shared array " + array_name(variable.name), variable.size, address, is_dynamic});
+  array_in_slot_[slot] = static_cast<int16_t>(shared_arrays_.size());
+  return shared_addresses_[key] = address;
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,222 @@
+#include "gpu/virtual/machine/execution/warp.h"
+
+#include <algorithm>
+
+#include "gpu/virtual/machine/code/lanewise.h"
+#include "gpu/virtual/machine/execution/block.h"
+#include "gpu/virtual/machine/execution/launch.h"
+#include "gpu/virtual/machine/execution/undefined_flow.h"
+
+namespace lockstep::vgpu {
+
+using Switch = Schedule::Switch;
+
+void Warp::start(Launch& launch, Block& block, uint32_t index, LaneMask lanes) {
+  launch_ = &launch;
+  block_ = &block;
+  index_ = index;
+  live_ = lanes;
+  order = {};
+  spin_ = {};
+  last_poll_ = kNoSite;
+  recent_loads.clear();
+  pending_copies.clear();
+  for (const auto& frame : frames_) frame->lanes = 0;
+  Function& kernel = launch.program().entry();
+  paths_.assign(1, {lanes, &new_frame(kernel, lanes), kernel.code.data()});
+}
+
+Switch Warp::run() {
+  for (Path path{}; take_path(path);) {
+    if (const Switch next = follow(path); next != Switch::none) return next;
+  }
+  return Switch::none;
+}
+
+bool Warp::take_path(Path& path) {
+  auto best = paths_.end();
+  for (auto other = paths_.begin(); other != paths_.end(); ++other) {
+    if (other->state != Path::State::ready) continue;
+    if (best == paths_.end() || other->frame->depth > best->frame->depth ||
+        (other->frame == best->frame && other->next < best->next)) {
+      best = other;
+    }
+  }
+  if (best == paths_.end()) return false;
+  path = *best;
+  paths_.erase(best);
+  meeting_ = nullptr;
+  for (const Path& other : paths_) {
+    if (other.state != Path::State::ready || other.frame != path.frame) continue;
+    if (meeting_ == nullptr || other.next < meeting_) meeting_ = other.next;
+  }
+  return true;
+}
+
+void Warp::park(Path path) {
+  if (path.lanes == 0) return;
+  for (Path& other : paths_) {
+    if (other.next == path.next && other.frame == path.frame && other.state == path.state &&
+        other.awaited == path.awaited) {
+      other.lanes |= path.lanes;
+      return;
+    }
+  }
+  paths_.push_back(path);
+}
+
+bool Warp::wake() {
+  const auto is_resting = [](const Path& path) { return path.state == Path::State::resting; };
+  if (std::none_of(paths_.begin(), paths_.end(), is_resting)) return false;
+  for (Path path : std::exchange(paths_, {})) {
+    if (is_resting(path)) path.state = Path::State::ready;
+    park(path);
+  }
+  return true;
+}
+
+void Warp::enter(Frame& frame, LaneMask lanes) {
+  frame_ = &frame;
+  banks = frame.view().banks;
+  activate(lanes);
+}
+
+void Warp::activate(LaneMask lanes) {
+  active = lanes;
+  is_whole = lanes == frame_->lanes;
+}
+
+void Warp::execute(const Instruction& instruction) {
+  if (frame_->undefined.any()) return execute_tracking_undefined(*this, instruction);
+  instruction.handler(*this, instruction);
+}
+
+LaneMask Warp::guarded(const Instruction& instruction) {
+  if (!instruction.is_guarded) return active;
+  if (frame_->undefined.any()) require_defined(*this, instruction, instruction.guard, "decides a branch");
+  const LaneMask holds = mask_of(cells<uint32_t>(instruction.guard));
+  return active & (instruction.is_guard_negated ? ~holds : holds);
+}
+
+// Runs a path until it ends, parts, waits, or catches up with another.
+Switch Warp::follow(const Path& path) {
+  enter(*path.frame, path.lanes);
+  const Instruction* const code = frame_->function->code.data();
+  const Instruction* const meeting = meeting_;
+  const UndefinedValues& undefined = frame_->undefined;
+  const Instruction* next = path.next;
+  while (next != meeting) {
+    const Instruction& instruction = *next++;
+    if (instruction.control == Control::none && !instruction.is_guarded && !undefined.any()) [[likely]] {
+      instruction.handler(*this, instruction);
+      continue;
+    }
+    const LaneMask lanes = guarded(instruction);
+    if (lanes == 0) continue;
+    if (instruction.control == Control::none) {
+      activate(lanes);
+      execute(instruction);
+      activate(path.lanes);
+    } else if (instruction.control == Control::branch) {
+      const Instruction* target = code + instruction.target;
+      const bool rests = target < next && should_rest(instruction, lanes);
+      if (rests || lanes != path.lanes || (meeting != nullptr && target > meeting)) {
+        park({lanes, frame_, target, rests ? Path::State::resting : Path::State::ready});
+        park(path.lanes & ~lanes, next);
+        return Switch::none;
+      }
+      next = target;
+    } else {
+      park(path.lanes & ~lanes, next);
+      return hand_over(instruction, lanes);
+    }
+  }
+  park(path.lanes, next);
+  return Switch::none;
+}
+
+// Runs an instruction after which the next path is chosen afresh.
+Switch Warp::hand_over(const Instruction& instruction, LaneMask lanes) {
+  activate(lanes);
+  const Instruction* next = &instruction + 1;
+  switch (instruction.control) {
+    case Control::poll:
+      execute(instruction);
+      spin_.has_polled = true;
+      last_poll_ = site(instruction);
+      park(lanes, next);
+      return launch_->schedule().after_poll();
+    case Control::collective:
+      if (const LaneMask waiting = meet(instruction); waiting != 0) finish_collectives();
+      break;
+    case Control::barrier: {
+      const uint32_t barrier = cells<uint32_t>(instruction.inputs[0])[first_lane(lanes)] % Block::kBarriers;
+      const bool waits = (instruction.mode & Block::kOnlyArrives) == 0;
+      park(waits ? Path{lanes, frame_, &instruction, Path::State::at_barrier, barrier} : Path{lanes, frame_, next});
+      block_->arrive(*this, instruction, barrier);
+      break;
+    }
+    case Control::jump_table:
+      jump_by_table(instruction);
+      break;
+    case Control::call:
+      call(instruction);
+      break;
+    default:
+      if (instruction.control == Control::ret && frame_->caller != nullptr) {
+        return_to_caller();
+      } else {
+        exit(lanes);
+      }
+  }
+  return Switch::none;
+}
+
+void Warp::jump_by_table(const Instruction& instruction) {
+  require_defined(*this, instruction, instruction.inputs[0], "decides a branch");
+  const std::vector<uint32_t>& table = frame_->function->jump_tables[instruction.target];
+  for (const int lane : EachLane(active)) {
+    const uint32_t index = cells<uint32_t>(instruction.inputs[0])[lane];
+    if (index >= table.size()) {
+      launch_->stop(LaunchOutcome::trap, {.message = "a jump past the end of its table"},
+                    {party(site(instruction), lane, "jump")});
+    }
+    park(lane_bit(lane), &frame_->function->code[table[index]]);
+  }
+}
+
+void Warp::exit(LaneMask lanes) {
+  for (Frame* frame = frame_; frame != nullptr; frame = frame->caller) frame->lanes &= ~lanes;
+  live_ &= ~lanes;
+  if (!paths_.empty()) finish_collectives();
+  block_->note_exit(*this, lanes);
+}
+
+void Warp::leave_barrier(uint32_t barrier, uint32_t votes, uint32_t threads) {
+  for (size_t i = 0; i < paths_.size();) {
+    const Path path = paths_[i];
+    if (path.state != Path::State::at_barrier || path.awaited != barrier) {
+      ++i;
+      continue;
+    }
+    for (const Slot output : path.next->outputs) {
+      const uint32_t mode = path.next->mode;
+      const bool holds = (mode & Block::kAll) != 0 ? votes == threads : votes != 0;
+      const uint32_t result = (mode & Block::kCounts) != 0 ? votes : to_cell(holds);
+      for (const int lane : EachLane(path.lanes)) path.frame->view().set_bits(output, lane, result);
+      path.frame->undefined.clear(output, path.lanes);
+    }
+    paths_.erase(paths_.begin() + static_cast<ptrdiff_t>(i));
+    park({path.lanes, path.frame, path.next + 1});
+  }
+}
+
+Site Warp::nested_site(const Instruction& instruction, const Frame& frame) const {
+  return launch_->code_map().within(instruction.site, frame.context);
+}
+
+Party Warp::party(Site site, int lane, std::string action) const {
+  return launch_->party(site, block_->number(), thread(lane), std::move(action));
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,78 @@
+// The instruction set, in families. To add an instruction, write what it does to one lane as a small function, write
+// a function that decodes it (see code/decoder.h), and add a row to the table at the end of its family's file.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "gpu/virtual/machine/code/decoder.h"
+
+namespace lockstep::vgpu {
+
+// Tells rows of one name apart, by the last type that the statement names.
+enum class Operands : uint8_t {
+  any,
+  integer,   // and untyped bits, and predicates
+  floating,  // f32 and f64
+  half,      // f16, bf16 and their pairs
+};
+
+struct InstructionRow {
+  std::string_view name;
+  Operands operands;
+  void (*decode)(Decoder&);
+};
+
+using InstructionRows = std::span<const InstructionRow>;
+
+InstructionRows atomic_rows();
+InstructionRows compare_rows();
+InstructionRows control_rows();
+InstructionRows convert_rows();
+InstructionRows floating_rows();
+InstructionRows integer_rows();
+InstructionRows logic_rows();
+InstructionRows mbarrier_rows();
+InstructionRows memory_rows();
+InstructionRows move_rows();
+InstructionRows warp_rows();
+
+void decode_instruction(Decoder& decoder);
+// Forms that share their name with another family's.
+void decode_warp_sync(Decoder& decoder);
+void decode_async_arrival(Decoder& decoder);
+
+// Calls choose(T()) with the C++ type of a PTX integer type of 16 bits or more.
+template <class Choose>
+Handler for_integer(Decoder& decoder, Type type, Choose choose) {
+  if (type == Type::s16) return choose(int16_t());
+  if (type == Type::s32) return choose(int32_t());
+  if (type == Type::s64) return choose(int64_t());
+  if (type == Type::u16 || type == Type::b16) return choose(uint16_t());
+  if (type == Type::u32 || type == Type::b32) return choose(uint32_t());
+  if (type == Type::u64 || type == Type::b64) return choose(uint64_t());
+  decoder.unsupported();
+}
+
+// Calls choose(T()) with the unsigned type of the cells that hold `type`: for results whose low bits need no others.
+template <class Choose>
+Handler for_cell(Type type, Choose choose) {
+  return size_of(type) == 8 ? choose(uint64_t()) : choose(uint32_t());
+}
+
+template <class Choose>
+Handler for_floating(Decoder& decoder, Type type, Choose choose) {
+  if (type == Type::f32) return choose(float());
+  if (type == Type::f64) return choose(double());
+  decoder.unsupported();
+}
+
+// For instructions that are made of smaller ones. These are checked as any access is.
+void emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs);
+void emit_store(Decoder& decoder, Space space, Decoder::Pointer to, Type type, std::vector<Slot> values);
+// Waits for the whole warp, and orders its lanes' accesses.
+void emit_warp_sync(Decoder& decoder);
+// Waits for the whole warp and runs the handler on all lanes' registers at once.
+Instruction& emit_warp_wide(Decoder& decoder, Handler handler, std::vector<Slot> outputs, std::vector<Slot> inputs);
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,234 @@
+#include "gpu/virtual/machine/machine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "gpu/virtual/checks/avx2.h"
+#include "gpu/virtual/machine/code/float_environment.h"
+#include "gpu/virtual/machine/execution/block.h"
+#include "gpu/virtual/machine/execution/launch.h"
+#include "gpu/virtual/machine/state.h"
+#include "support/error.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+Region& region_holding(const AddressSpace& memory, Address address, size_t size) {
+  Region* region = memory.near(address);
+  const size_t offset = region != nullptr ? address - region->info.base : 0;
+  if (region == nullptr || region->is_freed() || offset > region->info.size || size > region->info.size - offset) {
+    throw bad_input(fmt::format("The {} bytes at {:#x} do not lie within one live allocation.", size, address));
+  }
+  return *region;
+}
+
+bool fits(const Dim3& shape, const Dim3& limit) {
+  return shape.x - 1 < limit.x && shape.y - 1 < limit.y && shape.z - 1 < limit.z;
+}
+
+std::string text_of(const Dim3& shape) { return fmt::format("({},{},{})", shape.x, shape.y, shape.z); }
+
+std::pair<LaunchRefusal, std::string> refusal_of(const Kernel& kernel, const LaunchShape& shape) {
+  if (!fits(shape.grid, limits::kGrid)) {
+    return {LaunchRefusal::bad_shape,
+            fmt::format("a grid of {} blocks is outside (1,1,1) to {}", text_of(shape.grid), text_of(limits::kGrid))};
+  }
+  if (!fits(shape.block, limits::kBlock) || shape.block.count() > limits::kThreadsPerBlock) {
+    return {LaunchRefusal::bad_shape,
+            fmt::format("a block of {} threads is outside (1,1,1) to {}, or has more than {} in all",
+                        text_of(shape.block), text_of(limits::kBlock), limits::kThreadsPerBlock)};
+  }
+  const auto threads = static_cast<uint32_t>(shape.block.count());
+  if (threads > kernel.max_threads) {
+    return {
+        LaunchRefusal::past_launch_bounds,
+        fmt::format("a block of {} threads is past the kernel's __launch_bounds__ of {}", threads, kernel.max_threads)};
+  }
+  if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes) {
+    return {LaunchRefusal::too_much_shared,
+            fmt::format("{} bytes of dynamic shared memory are more than the {} that the kernel may have",
+                        shape.dynamic_shared_bytes, kernel.max_dynamic_shared_bytes)};
+  }
+  const int resident =
+      limits::kMultiprocessors * blocks_per_multiprocessor(kernel, threads, shape.dynamic_shared_bytes);
+  if (shape.cooperative && shape.grid.count() > static_cast<uint64_t>(resident)) {
+    return {LaunchRefusal::too_large_to_cooperate,
+            fmt::format("a cooperative grid of {} blocks is more than the {} that the device holds at once",
+                        shape.grid.count(), resident)};
+  }
+  return {LaunchRefusal::none, ""};
+}
+
+}  // namespace
+
+int blocks_per_multiprocessor(const Kernel& kernel, uint32_t threads, size_t dynamic_shared_bytes) {
+  if (threads == 0 || threads > kernel.max_threads || dynamic_shared_bytes > limits::kSharedPerMultiprocessor) return 0;
+  const uint32_t in_whole_warps = (threads + kWarpSize - 1) / kWarpSize * kWarpSize;
+  const size_t shared = std::max<size_t>(kernel.static_shared_bytes + dynamic_shared_bytes, 1);
+  return static_cast<int>(
+      std::min<size_t>({limits::kBlocksPerMultiprocessor, limits::kThreadsPerMultiprocessor / in_whole_warps,
+                        limits::kSharedPerMultiprocessor / shared}));
+}
+
+MachineState::MachineState(Settings settings) : settings(std::move(settings)), findings(this->settings.checks) {}
+MachineState::~MachineState() = default;
+
+Machine::Machine(Settings settings) : state_(std::make_unique<MachineState>(std::move(settings))) {}
+Machine::~Machine() = default;
+
+FindingLog& Machine::findings() { return state_->findings; }
+
+void Machine::reseed(uint64_t seed) {
+  state_->settings.seed = seed;
+  state_->launches = state_->cycles = 0;
+  state_->timeline.forget();
+  state_->memory.restart();
+}
+
+void Machine::reset_device(int device) {
+  AddressSpace& memory = state_->memory;
+  for (Region* region : memory.live()) {
+    if (region->info.device == device && !memory.is_variable(*region)) memory.free(*region);
+  }
+  for (const auto& module : state_->modules) {
+    if (module->device() == device) module->initialize_variables();
+  }
+}
+
+void Machine::set_peer_access(int device, int peer, bool allowed) {
+  state_->memory.set_peer_access(device, peer, allowed);
+}
+
+Address Machine::allocate(size_t size, MemoryKind kind, int device) {
+  const Region* region = state_->memory.allocate(size, kind, device);
+  return region != nullptr ? region->info.base : 0;
+}
+
+bool Machine::register_host(void* memory, size_t size, int device) {
+  return state_->memory.register_host(memory, size, device) != nullptr;
+}
+
+bool Machine::free(Address base) {
+  Region* region = state_->memory.near(base);
+  if (region == nullptr || region->info.base != base || region->is_freed() || region->is_on_device_heap ||
+      state_->memory.is_variable(*region)) {
+    state_->findings.add(invalid_free(region, base));
+    return false;
+  }
+  state_->memory.free(*region);
+  return true;
+}
+
+bool Machine::free(Address base, const Queue& queue) {
+  if (Region* region = state_->memory.holding(base); region != nullptr && region->info.base == base) {
+    region->set_accessible({0, region->info.size}, true);
+    begin("a stream-ordered free", {region->info.device, queue.stream, queue.clock})
+        .write({base, region->info.size}, "the memory");
+  }
+  return free(base);
+}
+
+void Machine::set_name(Address inside, std::string name) {
+  if (Region* region = state_->memory.near(inside)) region->info.name = std::move(name);
+}
+
+std::optional<AllocationInfo> Machine::allocation_at(Address address) const {
+  const Region* region = state_->memory.holding(address);
+  return region != nullptr ? std::optional(region->info) : std::nullopt;
+}
+
+bool Machine::owns(Address address) const {
+  if (addresses::slot_of(address) >= addresses::kSharedSlot) return true;
+  const Region* region = state_->memory.near(address);
+  return region != nullptr &&
+         (region->info.kind != MemoryKind::registered || state_->memory.holding(address) != nullptr);
+}
+
+std::vector<AllocationInfo> Machine::live_allocations() const {
+  std::vector<AllocationInfo> allocations;
+  for (const Region* region : state_->memory.live()) {
+    if (!state_->memory.is_variable(*region)) allocations.push_back(region->info);
+  }
+  return allocations;
+}
+
+size_t Machine::allocated_bytes(int device) const { return state_->memory.allocated_bytes(device); }
+
+size_t Machine::shadow_bytes() const {
+  size_t bytes = 0;
+  for (const Region* region : state_->memory.live())
+    bytes += region->defined.shadow_bytes() + region->history->shadow_bytes();
+  return bytes;
+}
+
+void Machine::mark_undefined(Address address, size_t size) {
+  Region& region = region_holding(state_->memory, address, size);
+  if (!region.is_host_visible()) region.defined.set(address - region.info.base, size, false);
+}
+
+void Machine::mark_accessible(Address address, size_t size, bool accessible) {
+  Region& region = region_holding(state_->memory, address, size);
+  region.set_accessible({address - region.info.base, address - region.info.base + size}, accessible);
+}
+
+std::optional<size_t> Machine::first_undefined(Address address, size_t size) const {
+  const Region& region = region_holding(state_->memory, address, size);
+  return region.defined.first_undefined(address - region.info.base, size);
+}
+
+std::span<std::byte> Machine::unchecked(Address address, size_t size) {
+  const Region& region = region_holding(state_->memory, address, size);
+  return {region.data + (address - region.info.base), size};
+}
+
+Module& Machine::load(std::vector<std::string> ptx, int device) {
+  const bool is_portable = state_->settings.portable || !has_avx2();
+  return *state_->modules.emplace_back(std::make_unique<Module>(std::move(ptx), device, state_->memory, is_portable));
+}
+
+void Machine::unload(Module& module) {
+  std::erase_if(state_->modules, [&](const auto& loaded) { return loaded.get() == &module; });
+}
+
+Kernel* Machine::kernel(Module& module, std::string_view name) {
+  const FloatEnvironment environment(Rounding::nearest);
+  Program* program = module.program(name);
+  return program != nullptr ? &program->kernel() : nullptr;
+}
+
+std::optional<AllocationInfo> Machine::variable(Module& module, std::string_view name) {
+  const Module::Symbol* symbol = module.find_anywhere(name);
+  return symbol != nullptr && symbol->variable != nullptr ? std::optional(symbol->variable->info) : std::nullopt;
+}
+
+LaunchRefusal Machine::validate(const Kernel& kernel, const LaunchShape& shape) {
+  const auto [refusal, reason] = refusal_of(kernel, shape);
+  if (refusal == LaunchRefusal::none) return refusal;
+  const std::string name = demangled(kernel.name);
+  state_->findings.add({.kind = FindingKind::invalid_launch,
+                        .kernel = name,
+                        .message = fmt::format("{} cannot be launched: {}", name, reason)});
+  return refusal;
+}
+
+LaunchOutcome Machine::launch(const Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> arguments,
+                              const Queue& queue) {
+  const bool has_shape = fits(shape.grid, limits::kGrid) && fits(shape.block, limits::kBlock) &&
+                         shape.block.count() <= limits::kThreadsPerBlock;
+  if (!has_shape || arguments.size() < kernel.parameter_bytes) throw defect("a launch was not validated");
+  const FloatEnvironment environment(Rounding::nearest);
+  return Launch(*state_, *kernel.module->program(kernel.name), shape, arguments, queue).run();
+}
+
+Operation Machine::begin(std::string_view name, const Queue& queue) {
+  auto found = state_->operation_names.find(name);
+  if (found == state_->operation_names.end()) {
+    found = state_->operation_names.emplace(name, std::make_shared<CodeMap>(std::string(name))).first;
+  }
+  state_->device = queue.device;
+  state_->timeline.begin(queue.stream, queue.clock, found->second);
+  return Operation(*state_);
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,42 @@
+// The map of the virtual GPU's addresses. Each object stands in the middle of a slot of its own, so that an access
+// that misses it, even by gigabytes, still tells which object was meant.
+#pragma once
+
+#include <cstdint>
+
+#include "gpu/virtual/machine/machine.h"
+
+namespace lockstep::vgpu::addresses {
+
+// Device memory lies above all that the host can map, in slots of 256 GiB.
+inline constexpr int kSlotShift = 38;
+inline constexpr uint64_t kSharedSlot = 1024, kLocalSlot = 1025, kCodeSlot = 1026, kArgumentSlot = 1027;
+inline constexpr uint64_t kFirstAllocationSlot = 1032, kFirstVariableSlot = 1 << 23, kVariableSlots = 1 << 22;
+
+inline constexpr uint64_t kFirstConstantSlot = kFirstVariableSlot + kVariableSlots;
+
+constexpr uint64_t slot_of(Address address) { return address >> kSlotShift; }
+constexpr Address middle_of(uint64_t slot) { return (slot << kSlotShift) + (Address{1} << (kSlotShift - 1)); }
+
+inline constexpr Address kShared = middle_of(kSharedSlot), kLocal = middle_of(kLocalSlot);
+inline constexpr Address kCode = middle_of(kCodeSlot), kArguments = middle_of(kArgumentSlot);
+inline constexpr Address kFunctionStride = 16;
+
+// Pinned and managed memory is mapped in the host, where Linux puts nothing of its own.
+inline constexpr Address kHostStart = Address{0x20} << 40, kHostEnd = Address{0x50} << 40,
+                         kHostStride = Address{1} << 34;
+
+// Shared addresses have 32 bits, cut into 512 slots.
+inline constexpr int kSharedShift = 23;
+inline constexpr uint32_t kSharedSlots = 512;
+
+// Each frame has two slots of local addresses: for its parameters and for its variables.
+inline constexpr int kLocalShift = 21;
+inline constexpr uint32_t kDeepestCall = 1000;
+inline constexpr size_t kLargestFrame = size_t{1} << (kLocalShift - 2);
+
+constexpr Address frame_base(uint32_t depth, bool is_parameters) {
+  return kLocal + (Address{2 * depth + (is_parameters ? 0U : 1U)} << kLocalShift) + (Address{1} << (kLocalShift - 1));
+}
+
+}  // namespace lockstep::vgpu::addresses

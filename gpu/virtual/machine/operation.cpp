@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "gpu/virtual/checks/stream_race.h"
+#include "gpu/virtual/machine/state.h"
+#include "support/error.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+// The same bytes, in one row where the rows touch.
+Range simplified(const Range& range) {
+  size_t total = 0;
+  const bool is_dense = range.pitch == range.width && !__builtin_mul_overflow(range.width, range.rows, &total);
+  return is_dense ? Range{range.address, total} : range;
+}
+
+bool is_empty(const Range& range) { return range.width == 0 || range.rows == 0; }
+
+// One operand of the current operation.
+class Operand final : public Judge {
+ public:
+  Operand(MachineState& machine, const Range& range, std::string_view role, AccessKind kind)
+      : machine_(machine),
+        range_(simplified(range)),
+        role_(role),
+        kind_(kind),
+        region_(machine.memory.near(range.address)) {
+    if (region_ != nullptr) offset_ = static_cast<int64_t>(range.address - region_->info.base);
+  }
+
+  Region* region() const { return region_; }
+  size_t offset() const { return static_cast<size_t>(offset_); }
+  std::byte* bytes() const {
+    return region_ != nullptr ? region_->data + offset_ : reinterpret_cast<std::byte*>(range_.address);
+  }
+
+  // Lets memory that the machine knows nothing of pass as the host's own.
+  bool is_valid_or_in_host() {
+    const bool is_beside_registered =
+        region_ != nullptr && region_->info.kind == MemoryKind::registered && region_->first_closed(offset_, extent());
+    if (is_beside_registered) region_ = nullptr;
+    constexpr Address kFirstHostAddress = 4096;
+    const bool is_in_host = region_ == nullptr && range_.address >= kFirstHostAddress &&
+                            addresses::slot_of(range_.address) < addresses::kSharedSlot;
+    return is_in_host || is_in_bounds();
+  }
+
+  bool is_usable(size_t alignment) {
+    if (!is_in_bounds()) return false;
+    if (!machine_.memory.is_reachable(*region_, machine_.device))
+      report(wrong_device(*region_, machine_.device, access_text()));
+    if (range_.address % alignment != 0) {
+      report({.kind = FindingKind::misaligned,
+              .message =
+                  fmt::format("{} at {} is not aligned to {} bytes", access_text(), region_->place(offset_), alignment),
+              .allocation = region_->info.name});
+      return false;
+    }
+    return true;
+  }
+
+  void check_races() {
+    const Checks checks = machine_.findings.checks();
+    if (region_ == nullptr || !checks.has(FindingKind::stream_race)) return;
+    for_each_row([&](size_t offset) { region_->history->add(offset, range_.width, kind_, machine_.timeline, *this); });
+  }
+
+  void require_defined() {
+    if (region_->defined.all() || !machine_.findings.checks().has(FindingKind::uninitialized_read)) return;
+    for (size_t row = 0, offset = this->offset(); row < range_.rows; ++row, offset += range_.pitch) {
+      const auto distance = region_->defined.first_undefined(offset, range_.width);
+      if (!distance) continue;
+      return report({.kind = FindingKind::uninitialized_read,
+                     .message = fmt::format("{} holds an undefined value at {}", role_text(),
+                                            region_->place(static_cast<int64_t>(offset + *distance))),
+                     .allocation = region_->info.name});
+    }
+  }
+
+  void define() {
+    for_each_row([&](size_t offset) { region_->defined.set(offset, range_.width, true); });
+  }
+
+  bool is_own_block(Stamp) const override { return false; }
+
+  void suspect(Stamp earlier, Stamp later, size_t offset) override {
+    const Timeline& timeline = machine_.timeline;
+    if (has_raced_ || timeline.is_ordered(stamps::time(earlier))) return;
+    has_raced_ = true;
+    const auto first_byte = std::max(static_cast<int64_t>(offset), offset_);
+    Finding finding = stream_race(timeline, earlier, later, Severity::error, region_->place(first_byte));
+    finding.allocation = region_->info.name;
+    report(std::move(finding));
+  }
+
+ private:
+  template <class Use>
+  void for_each_row(Use use) const {
+    for (size_t row = 0; row < range_.rows; ++row) use(offset() + row * range_.pitch);
+  }
+
+  size_t extent() const {
+    size_t extent = 0;
+    const bool overflows = __builtin_mul_overflow(range_.rows - 1, range_.pitch, &extent) ||
+                           __builtin_add_overflow(extent, range_.width, &extent);
+    return overflows ? SIZE_MAX : extent;
+  }
+
+  // The gaps between rows may hold guards.
+  bool is_in_bounds() {
+    if (region_ != nullptr && !region_->first_closed(offset_, extent())) return true;
+    for (size_t row = 0; row < range_.rows; ++row) {
+      const Address address = range_.address + row * range_.pitch;
+      if (region_ != nullptr &&
+          !region_->first_closed(static_cast<int64_t>(address - region_->info.base), range_.width))
+        continue;
+      report(bad_access(region_, address, range_.width, access_text()));
+      return false;
+    }
+    return true;
+  }
+
+  std::string role_text() const { return fmt::format("{} of {}", role_, machine_.timeline.current().code->name()); }
+  std::string access_text() const {
+    return fmt::format("{} of {} bytes ({})", writes(kind_) ? "write" : "read", range_.width, role_text());
+  }
+
+  void report(Finding finding) {
+    finding.kernel = machine_.timeline.current().code->name();
+    machine_.findings.add(std::move(finding));
+  }
+
+  MachineState& machine_;
+  const Range range_;
+  const std::string_view role_;
+  const AccessKind kind_;
+  Region* region_;
+  int64_t offset_ = 0;
+  bool has_raced_ = false;
+};
+
+// What an empty operand is given in place of null, which means refused.
+std::byte* nothing() {
+  static std::max_align_t never_accessed;
+  return reinterpret_cast<std::byte*>(&never_accessed);
+}
+
+}  // namespace
+
+Operation::~Operation() { state_.timeline.end(); }
+
+const std::byte* Operation::read(const Range& range, std::string_view role, size_t alignment) {
+  if (is_empty(range)) return nothing();
+  Operand operand(state_, range, role, AccessKind::read);
+  if (!operand.is_usable(alignment)) return nullptr;
+  operand.check_races();
+  operand.require_defined();
+  return operand.bytes();
+}
+
+std::byte* Operation::write(const Range& range, std::string_view role, size_t alignment) {
+  if (is_empty(range)) return nothing();
+  Operand operand(state_, range, role, AccessKind::write);
+  if (!operand.is_usable(alignment)) return nullptr;
+  operand.check_races();
+  operand.define();
+  return operand.bytes();
+}
+
+bool Operation::copy(const Range& to, const Range& from) {
+  if (to.width != from.width || to.rows != from.rows) throw defect("a copy's two sides differ in shape");
+  if (is_empty(to)) return true;
+  Operand source(state_, from, "the source", AccessKind::read),
+      target(state_, to, "the destination", AccessKind::write);
+  const bool is_source_valid = source.is_valid_or_in_host(), is_target_valid = target.is_valid_or_in_host();
+  if (!is_source_valid || !is_target_valid) return false;
+  source.check_races();
+  target.check_races();
+  const bool tracks = target.region() != nullptr && !target.region()->is_host_visible();
+  const bool carries = tracks && source.region() != nullptr && !source.region()->defined.all();
+  if (tracks && !carries) target.define();
+  for (size_t row = 0; row < to.rows; ++row) {
+    std::memmove(target.bytes() + row * to.pitch, source.bytes() + row * from.pitch, to.width);
+    if (!carries) continue;
+    target.region()->defined.copy(target.offset() + row * to.pitch, source.region()->defined,
+                                  source.offset() + row * from.pitch, to.width);
+  }
+  return true;
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gpu/virtual/checks/timeline.h"
+#include "gpu/virtual/machine/code/module.h"
+#include "gpu/virtual/machine/machine.h"
+#include "gpu/virtual/machine/memory/address_space.h"
+
+namespace lockstep::vgpu {
+
+class Block;
+
+// All that lasts from one operation to the next.
+struct MachineState {
+  explicit MachineState(Settings settings);
+  ~MachineState();
+
+  Settings settings;
+  FindingLog findings;
+  AddressSpace memory;
+  Timeline timeline;
+  std::vector<std::unique_ptr<Module>> modules;
+  std::map<std::string, std::shared_ptr<const CodeMap>, std::less<>> operation_names;
+  std::vector<std::unique_ptr<Block>> spare_blocks;
+
+  int device = 0;  // of the current operation
+  uint64_t launches = 0, cycles = 0;
+};
+
+}  // namespace lockstep::vgpu
