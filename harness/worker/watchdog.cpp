@@ -44,7 +44,8 @@ std::optional<Watchdog::Excess> Watchdog::check(Process& process) {
   checked_ = now;
 
   if (process.output_bytes() > kMostOutput) process.take_output();
-  if (process.resident_bytes() > most_bytes_) {
+  resident_ = process.resident_bytes();
+  if (resident_ > most_bytes_) {
     return Excess{"out-of-memory", fmt::format("took more than {:.3g} GiB of host memory", most_bytes_ / kGiB)};
   }
 

@@ -20,6 +20,8 @@ class Watchdog {
 
   std::optional<Excess> check(Process& process);
   double seconds_since_start() const;
+  // Whether it last held far more memory than the case needs, as one that the system then killed would have.
+  bool was_hoarding() const { return resident_ > most_bytes_ / 4; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -27,7 +29,7 @@ class Watchdog {
   double pass_seconds_, most_bytes_;
   Clock::time_point start_ = Clock::now(), checked_ = start_;
   std::optional<uint64_t> activity_;
-  double spent_ = 0, queued_ = 0;
+  double spent_ = 0, queued_ = 0, resident_ = 0;
 };
 
 }  // namespace lockstep

@@ -26,13 +26,14 @@ Record record_of_loss(const Activity& activity, const Watchdog::Excess& loss) {
   return {.status = Status::fail, .findings = {finding}};
 }
 
-Record record_of_death(Process& process) {
+Record record_of_death(Process& process, const Watchdog& watchdog) {
   const int status = process.end();
-  // A crash never ends so, and nothing shows that the backend is to blame.
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
-    return {.status = Status::error, .reason = "the worker was killed from outside, perhaps for lack of memory"};
+  if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL) {
+    return record_of_loss(process.activity(), {"crash", describe_status(status)});
   }
-  return record_of_loss(process.activity(), {"crash", describe_status(status)});
+  if (watchdog.was_hoarding())
+    return record_of_loss(process.activity(), {"out-of-memory", "used up the host's memory"});
+  return {.status = Status::error, .reason = "the worker was killed from outside"};
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ std::optional<Record> Worker::collect() {
     record = parse_record(reply->at(1));
     reusable = reply->at(0) == kAnswer;
   } else if (exited || process_->inbox().closed()) {
-    record = record_of_death(*process_);
+    record = record_of_death(*process_, task_->watchdog);
   } else if (const auto excess = task_->watchdog.check(*process_)) {
     record = record_of_loss(process_->activity(), *excess);
   } else {
