@@ -168,6 +168,13 @@ TEST(Verdict, EitherSideOfANearKinkIsRight) {
   }
 }
 
+TEST(Verdict, AnF64SubnormalIsNotZero) {
+  Judged judged({{"dtype", "f64"}, {"relu", "1"}, {"T", "1"}});
+  judged.inputs["x"].values[0] = 0x1p-1070;
+  const Verdict verdict = judged.run().verdict();
+  EXPECT_EQ(verdict.tensors[1].expected[0], judged.inputs["dy"].values[0]);
+}
+
 TEST(Verdict, UndeclaredLowerPrecisionFailsAndIsNamed) {
   Judged judged({});
   const Verdict verdict = judged.run({.products = kTf32}).verdict();

@@ -102,6 +102,13 @@ TEST_F(Vocabulary, NearAKinkTheWholeJumpIsWithinBudget) {
   EXPECT_LT(sigma(dx, 1), 1e-6);
 }
 
+TEST_F(Vocabulary, ASubnormalMayCountAsZero) {
+  const Array x = variable({2}, {0x1p-140, 0x1p-120});
+  const Array dx = gradient(relu(x), x);
+  EXPECT_GT(16 * sigma(dx, 0), 1);
+  EXPECT_EQ(sigma(dx, 1), 0);
+}
+
 TEST_F(Vocabulary, MaximumFollowsItsRule) {
   const Array tied = variable({4}, {1, 7, 7, 2}), nans = variable({4}, {NAN, 3, NAN, 1});
   EXPECT_THAT(values(max(tied, 0).index), ElementsAre(1));

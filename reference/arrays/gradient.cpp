@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kRowsPerProduct = 200;
 
 void add_whole(Total& total, const Tracked& term) {
-  const Run whole{.count = static_cast<int64_t>(term.size())};
+  const Stretch whole{.count = static_cast<int64_t>(term.size())};
   total.add(term, {&whole, 1});
 }
 
@@ -29,17 +29,18 @@ void Gradient::add(const ErrorModel& model, TrackedPtr term) {
   }
 }
 
-void Gradient::absorb(const ErrorModel& model, Gradient& view, std::span<const Run> runs) {
+void Gradient::absorb(const ErrorModel& model, Gradient& view, std::span<const Stretch> stretches) {
   view.multiply_waiting(model);
   if (view.total_) {
-    total(model).add(view.total(model), runs);
+    total(model).add(view.total(model), stretches);
     return;
   }
-  const bool whole = runs.size() == 1 && !runs[0].repeats && runs[0].count == static_cast<int64_t>(size_);
+  const bool whole =
+      stretches.size() == 1 && !stretches[0].repeats && stretches[0].count == static_cast<int64_t>(size_);
   if (whole && view.size_ == size_) {
     add(model, view.only_);
   } else {
-    total(model).add(*view.only_, runs);
+    total(model).add(*view.only_, stretches);
   }
 }
 

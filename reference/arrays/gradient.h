@@ -14,7 +14,7 @@ class Gradient {
 
   void add(const ErrorModel& model, TrackedPtr term);
   // Takes over the gradient of a view of this array.
-  void absorb(const ErrorModel& model, Gradient& view, std::span<const Run> runs);
+  void absorb(const ErrorModel& model, Gradient& view, std::span<const Stretch> stretches);
   // Adds leftᵀ·right, where `left` has `left_width` columns.
   void add_product(const ErrorModel& model, TrackedPtr left, int64_t left_width, TrackedPtr right);
 

@@ -7,44 +7,44 @@
 namespace lockstep {
 namespace {
 
-Array view(const Array& a, Runs runs, Shape shape) {
+Array view(const Array& a, Stretches stretches, Shape shape) {
   Evaluation& evaluation = node_of(a).evaluation;
-  TrackedPtr value = share(view_of(*a.node()->value, runs, element_count(shape)));
+  TrackedPtr value = share(view_of(*a.node()->value, stretches, element_count(shape)));
   return evaluation.result(std::move(shape), std::move(value), wants_gradient(a),
-                           [a, runs = std::move(runs), &model = evaluation.model](Gradient& gradient) {
-                             a.node()->gradient.absorb(model, gradient, runs);
+                           [a, stretches = std::move(stretches), &model = evaluation.model](Gradient& gradient) {
+                             a.node()->gradient.absorb(model, gradient, stretches);
                            });
 }
 
 // The array of `shape` whose elements are the sums of those of `a` that show them.
-Array add_back(const Array& a, Runs runs, Shape shape) {
+Array add_back(const Array& a, Stretches stretches, Shape shape) {
   Evaluation& evaluation = node_of(a).evaluation;
   ErrorModel& model = evaluation.model;
   Total total(model, element_count(shape));
-  total.add(*a.node()->value, runs);
+  total.add(*a.node()->value, stretches);
   return evaluation.result(
       std::move(shape), std::move(total).finish(model), wants_gradient(a),
-      [a, runs = std::move(runs), &model](Gradient& gradient) {
-        a.node()->receive([&] { return share(view_of(*gradient.take(model), runs, element_count(a.shape()))); });
+      [a, stretches = std::move(stretches), &model](Gradient& gradient) {
+        a.node()->receive([&] { return share(view_of(*gradient.take(model), stretches, element_count(a.shape()))); });
       });
 }
 
-// The runs of the slice [begin, begin + count) along an axis.
-Runs slice_runs(const AroundAxis& whole, int64_t begin, int64_t count) {
-  Runs runs(whole.outer);
+// The stretches of the slice [begin, begin + count) along an axis.
+Stretches slice_stretches(const AroundAxis& whole, int64_t begin, int64_t count) {
+  Stretches stretches(whole.outer);
   for (int64_t i = 0; i < whole.outer; ++i) {
-    runs[i] = {.view = i * count * whole.inner,
-               .source = (i * whole.length + begin) * whole.inner,
-               .count = count * whole.inner};
+    stretches[i] = {.view = i * count * whole.inner,
+                    .source = (i * whole.length + begin) * whole.inner,
+                    .count = count * whole.inner};
   }
-  return runs;
+  return stretches;
 }
 
 Array slice_as(const Array& a, int axis, int64_t begin, int64_t count, Shape shape) {
   const AroundAxis whole(a.shape(), axis);
   if (begin < 0 || count < 0 || begin + count > whole.length) throw defect("a slice leaves " + shape_text(a.shape()));
   return count == whole.length ? reshape(a, std::move(shape))
-                               : view(a, slice_runs(whole, begin, count), std::move(shape));
+                               : view(a, slice_stretches(whole, begin, count), std::move(shape));
 }
 
 }  // namespace
@@ -53,13 +53,13 @@ Array reshape(const Array& a, Shape shape) {
   if (shape == a.shape()) return a;
   Evaluation& evaluation = node_of(a).evaluation;
   return evaluation.result(std::move(shape), a.node()->value, wants_gradient(a), [a, &evaluation](Gradient& gradient) {
-    const Run whole{.count = element_count(a.shape())};
+    const Stretch whole{.count = element_count(a.shape())};
     a.node()->gradient.absorb(evaluation.model, gradient, {&whole, 1});
   });
 }
 
 Array broadcast_to(const Array& a, const Shape& shape) {
-  return shape == a.shape() ? a : view(a, broadcast_runs(a.shape(), shape), shape);
+  return shape == a.shape() ? a : view(a, broadcast_stretches(a.shape(), shape), shape);
 }
 
 Array transpose(const Array& a, int first_axis, int second_axis) {
@@ -69,7 +69,7 @@ Array transpose(const Array& a, int first_axis, int second_axis) {
   const size_t first = axis_index(shape, first_axis), second = axis_index(shape, second_axis);
   std::swap(shape[first], shape[second]);
   std::swap(strides[first], strides[second]);
-  return view(a, strided_runs(shape, strides), shape);
+  return view(a, strided_stretches(shape, strides), shape);
 }
 
 Array slice(const Array& a, int axis, int64_t begin, int64_t count) {
@@ -94,19 +94,19 @@ Array concat(std::span<const Array> parts, int axis) {
   Shape shape = with_size(parts[0].shape(), axis, length);
   const AroundAxis whole(shape, axis);
   Tracked joined = Tracked::zeros(element_count(shape), false);
-  std::vector<std::pair<Array, Runs>> places;
+  std::vector<std::pair<Array, Stretches>> places;
   for (int64_t begin = 0; const Array& part : parts) {
-    Runs runs = slice_runs(whole, begin, part.size(axis));
-    for (Run& run : runs) std::swap(run.view, run.source);
-    copy_runs(*part.node()->value, runs, joined);
-    places.emplace_back(part, std::move(runs));
+    Stretches stretches = slice_stretches(whole, begin, part.size(axis));
+    for (Stretch& stretch : stretches) std::swap(stretch.view, stretch.source);
+    copy_stretches(*part.node()->value, stretches, joined);
+    places.emplace_back(part, std::move(stretches));
     begin += part.size(axis);
   }
   Evaluation& evaluation = node_of(parts[0]).evaluation;
   return evaluation.result(std::move(shape), share(std::move(joined)), wanted,
                            [places = std::move(places), &model = evaluation.model](Gradient& gradient) {
-                             for (const auto& [part, runs] : places) {
-                               if (wants_gradient(part)) part.node()->gradient.absorb(model, gradient, runs);
+                             for (const auto& [part, stretches] : places) {
+                               if (wants_gradient(part)) part.node()->gradient.absorb(model, gradient, stretches);
                              }
                            });
 }
@@ -123,20 +123,20 @@ Array stack(std::span<const Array> parts) {
 
 Array gather(const Array& a, std::vector<int64_t> sources, Shape shape) {
   require_shape({std::ssize(sources)}, {element_count(shape)}, "a gather's list of sources");
-  return view(a, indexed_runs(sources, element_count(a.shape())), std::move(shape));
+  return view(a, indexed_stretches(sources, element_count(a.shape())), std::move(shape));
 }
 
 Array scatter_add(const Array& a, std::vector<int64_t> targets, Shape shape) {
   require_shape({std::ssize(targets)}, {element_count(a.shape())}, "a scatter's list of targets");
-  Runs runs = indexed_runs(targets, element_count(shape));
-  return add_back(a, std::move(runs), std::move(shape));
+  Stretches stretches = indexed_stretches(targets, element_count(shape));
+  return add_back(a, std::move(stretches), std::move(shape));
 }
 
-Array sum(const Array& a) { return add_back(a, broadcast_runs({}, a.shape()), {}); }
+Array sum(const Array& a) { return add_back(a, broadcast_stretches({}, a.shape()), {}); }
 
 Array sum(const Array& a, int axis) {
   const Shape shape = with_size(a.shape(), axis, 1);
-  return add_back(a, broadcast_runs(shape, a.shape()), shape);
+  return add_back(a, broadcast_stretches(shape, a.shape()), shape);
 }
 
 Array mean(const Array& a, int axis) { return sum(a, axis) / static_cast<double>(a.size(axis)); }

@@ -35,8 +35,8 @@ class Scan {
         }
         require_shape(next.outputs[i].shape(), output_shapes.at(i), "a step's output");
         const int64_t size = element_count(output_shapes[i]);
-        const Run place{.view = time_of(turn) * size, .count = size};
-        copy_runs(*next.outputs[i].node()->value, {&place, 1}, outputs[i]);
+        const Stretch place{.view = time_of(turn) * size, .count = size};
+        copy_stretches(*next.outputs[i].node()->value, {&place, 1}, outputs[i]);
       }
       state = next.state;
     }
@@ -64,7 +64,7 @@ class Scan {
       for (size_t i = 0; i < upstream.size(); ++i) {
         if (!upstream[i]) continue;
         const int64_t size = element_count(next.outputs[i].shape());
-        const Run place{.source = time_of(turn) * size, .count = size};
+        const Stretch place{.source = time_of(turn) * size, .count = size};
         next.outputs[i].node()->receive([&] { return share(view_of(*upstream[i], {&place, 1}, size)); });
       }
       evaluation_.unwind(before_step);

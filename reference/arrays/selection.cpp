@@ -17,6 +17,8 @@ namespace {
 
 void find_doubts(ErrorModel& model, const Tracked& left, const Tracked& right, Sides& sides) {
   const Elements a(left), b(right);
+  // Fast-math kernels take an f32 subnormal for zero.
+  const double flushed = model.arithmetic.digits < kF64.digits ? model.arithmetic.underflow * model.unit : 0;
   const bool boundary_is_exact = left.algebraic && right.algebraic;
   const int64_t size = std::ssize(sides.holds), width = sides.shape.empty() ? 1 : sides.shape.back();
   std::vector<double> variances(width);
@@ -29,6 +31,7 @@ void find_doubts(ErrorModel& model, const Tracked& left, const Tracked& right, S
     }
     for (int64_t j = 0, i = row; j < width; ++j, ++i) {
       const double margin = a.value(i) - b.value(i);
+      if (margin != 0 && std::abs(margin) < flushed) variances[j] += std::pow(flushed / model.unit, 2);
       if (!std::isfinite(variances[j])) {
         sides.doubts.emplace_back(i, Copies::taint());
       } else if (variances[j] > 0 && !(margin == 0 && boundary_is_exact)) {
@@ -49,7 +52,8 @@ Condition compare(const Array& left, const Array& right, Compare holds) {
   sides->holds.resize(element_count(sides->shape));
   const Elements x(*a), y(*b);
   for (size_t i = 0; i < sides->holds.size(); ++i) sides->holds[i] = holds(x.value(i), y.value(i));
-  if (a->noisy() || b->noisy()) find_doubts(node_of(left).evaluation.model, *a, *b, *sides);
+  ErrorModel& model = node_of(left).evaluation.model;
+  if (model.tracking) find_doubts(model, *a, *b, *sides);
   return {sides};
 }
 
@@ -58,11 +62,12 @@ std::shared_ptr<const Sides> broadcast_sides(const std::shared_ptr<const Sides>&
   auto sides = std::make_shared<Sides>(Sides{.shape = shape, .holds = std::vector<uint8_t>(element_count(shape))});
   std::vector<const Copies*> doubt_at(from->doubts.empty() ? 0 : from->holds.size());
   for (const auto& [index, doubt] : from->doubts) doubt_at[index] = &doubt;
-  for (const Run& run : broadcast_runs(from->shape, shape)) {
-    for (int64_t i = 0; i < run.count; ++i) {
-      const int64_t source = run.source + (run.repeats ? 0 : i);
-      sides->holds[run.view + i] = from->holds[source];
-      if (!doubt_at.empty() && doubt_at[source] != nullptr) sides->doubts.emplace_back(run.view + i, *doubt_at[source]);
+  for (const Stretch& stretch : broadcast_stretches(from->shape, shape)) {
+    for (int64_t i = 0; i < stretch.count; ++i) {
+      const int64_t source = stretch.source + (stretch.repeats ? 0 : i);
+      sides->holds[stretch.view + i] = from->holds[source];
+      if (!doubt_at.empty() && doubt_at[source] != nullptr)
+        sides->doubts.emplace_back(stretch.view + i, *doubt_at[source]);
     }
   }
   return sides;

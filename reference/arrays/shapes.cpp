@@ -46,32 +46,32 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-Runs strided_runs(const Shape& shape, const std::vector<int64_t>& strides) {
+Stretches strided_stretches(const Shape& shape, const std::vector<int64_t>& strides) {
   if (element_count(shape) == 0) return {};
-  // One run takes in as many trailing axes as are all contiguous or all repeated.
-  Run run{.count = 1};
+  // One stretch takes in as many trailing axes as are all contiguous or all repeated.
+  Stretch stretch{.count = 1};
   size_t outer_axes = shape.size();
   for (; outer_axes > 0; --outer_axes) {
     const int64_t size = shape[outer_axes - 1], stride = strides[outer_axes - 1];
-    if (run.count == 1) run.repeats = stride == 0 && size > 1;
-    if (size > 1 && stride != (run.repeats ? 0 : run.count)) break;
-    run.count *= size;
+    if (stretch.count == 1) stretch.repeats = stride == 0 && size > 1;
+    if (size > 1 && stride != (stretch.repeats ? 0 : stretch.count)) break;
+    stretch.count *= size;
   }
-  Runs runs(element_count(shape) / run.count);
+  Stretches stretches(element_count(shape) / stretch.count);
   std::vector<int64_t> position(outer_axes);
-  for (Run& next : runs) {
-    next = run;
-    run.view += run.count;
+  for (Stretch& next : stretches) {
+    next = stretch;
+    stretch.view += stretch.count;
     for (size_t axis = outer_axes; axis-- > 0;) {
-      run.source += strides[axis];
+      stretch.source += strides[axis];
       if (++position[axis] < shape[axis]) break;
-      run.source -= strides[axis] * std::exchange(position[axis], 0);
+      stretch.source -= strides[axis] * std::exchange(position[axis], 0);
     }
   }
-  return runs;
+  return stretches;
 }
 
-Runs broadcast_runs(const Shape& from, const Shape& to) {
+Stretches broadcast_stretches(const Shape& from, const Shape& to) {
   require_shape(broadcast_shape(from, to), to, "a broadcast");
   std::vector<int64_t> strides(to.size());
   int64_t stride = 1;
@@ -80,24 +80,24 @@ Runs broadcast_runs(const Shape& from, const Shape& to) {
     strides[to.size() - back] = size == 1 ? 0 : stride;
     stride *= size;
   }
-  return strided_runs(to, strides);
+  return strided_stretches(to, strides);
 }
 
-Runs indexed_runs(std::span<const int64_t> sources, int64_t source_size) {
-  Runs runs;
+Stretches indexed_stretches(std::span<const int64_t> sources, int64_t source_size) {
+  Stretches stretches;
   for (int64_t i = 0; i < std::ssize(sources); ++i) {
     if (sources[i] < 0) continue;
     if (sources[i] >= source_size) {
       throw defect("a formula reads element " + std::to_string(sources[i]) + " of " + std::to_string(source_size));
     }
-    Run* last = runs.empty() ? nullptr : &runs.back();
+    Stretch* last = stretches.empty() ? nullptr : &stretches.back();
     if (last != nullptr && last->view + last->count == i && last->source + last->count == sources[i]) {
       ++last->count;
     } else {
-      runs.push_back({.view = i, .source = sources[i], .count = 1});
+      stretches.push_back({.view = i, .source = sources[i], .count = 1});
     }
   }
-  return runs;
+  return stretches;
 }
 
 Array as_operand(const Array& a, const Shape& shape) {

@@ -23,11 +23,11 @@ struct AroundAxis {
 Shape with_size(Shape shape, int axis, int64_t size);
 Shape broadcast_shape(const Shape& a, const Shape& b);
 
-// The runs of a view of `shape` whose axes step through the source by `strides`.
-Runs strided_runs(const Shape& shape, const std::vector<int64_t>& strides);
-Runs broadcast_runs(const Shape& from, const Shape& to);
-// The runs of a view whose element i shows element `sources[i]`, or nothing if that is negative.
-Runs indexed_runs(std::span<const int64_t> sources, int64_t source_size);
+// The stretches of a view of `shape` whose axes step through the source by `strides`.
+Stretches strided_stretches(const Shape& shape, const std::vector<int64_t>& strides);
+Stretches broadcast_stretches(const Shape& from, const Shape& to);
+// The stretches of a view whose element i shows element `sources[i]`, or nothing if that is negative.
+Stretches indexed_stretches(std::span<const int64_t> sources, int64_t source_size);
 
 // `a` as an operand of a pointwise operation of that shape. A lone constant stays as it is.
 Array as_operand(const Array& a, const Shape& shape);

@@ -6,19 +6,19 @@ namespace lockstep {
 namespace {
 
 template <class Add>
-void for_each_pair(std::span<const Run> runs, Add add) {
-  for (const Run run : runs) {
-    const int64_t step = run.repeats ? 0 : 1;
-    for (int64_t i = 0; i < run.count; ++i) add(run.view + i, run.source + i * step);
+void for_each_pair(std::span<const Stretch> stretches, Add add) {
+  for (const Stretch stretch : stretches) {
+    const int64_t step = stretch.repeats ? 0 : 1;
+    for (int64_t i = 0; i < stretch.count; ++i) add(stretch.view + i, stretch.source + i * step);
   }
 }
 
-LOCKSTEP_VECTORIZED void add_terms(const Tracked& view, std::span<const Run> runs, Tracked& sum, double* squares,
-                                   float* terms) {
+LOCKSTEP_VECTORIZED void add_terms(const Tracked& view, std::span<const Stretch> stretches, Tracked& sum,
+                                   double* squares, float* terms) {
   const Elements elements(view);
   double* const values = sum.values.data();
   Copies* const deviations = sum.deviations.data();
-  for_each_pair(runs, [=](int64_t from, int64_t to) {
+  for_each_pair(stretches, [=](int64_t from, int64_t to) {
     const double value = elements.value(from);
     values[to] += value;
     deviations[to] += elements.deviation(from);
@@ -67,15 +67,15 @@ Total::Total(const ErrorModel& model, size_t size)
       squares_(Buffer<double>::zeros(model.tracking ? size : 0)),
       terms_(Buffer<float>::zeros(squares_.size())) {}
 
-void Total::add(const Tracked& view, std::span<const Run> runs) {
-  if (sum_.noisy()) return add_terms(view, runs, sum_, squares_.data(), terms_.data());
-  for_each_pair(runs, [&](int64_t from, int64_t to) { sum_.values[to] += view.values[from]; });
+void Total::add(const Tracked& view, std::span<const Stretch> stretches) {
+  if (sum_.noisy()) return add_terms(view, stretches, sum_, squares_.data(), terms_.data());
+  for_each_pair(stretches, [&](int64_t from, int64_t to) { sum_.values[to] += view.values[from]; });
 }
 
-void Total::add(const Total& view, std::span<const Run> runs) {
+void Total::add(const Total& view, std::span<const Stretch> stretches) {
   has_products_ = has_products_ || view.has_products_;
-  if (!sum_.noisy()) return add(view.sum_, runs);
-  for_each_pair(runs, [&](int64_t from, int64_t to) {
+  if (!sum_.noisy()) return add(view.sum_, stretches);
+  for_each_pair(stretches, [&](int64_t from, int64_t to) {
     sum_.values[to] += view.sum_.values[from];
     sum_.deviations[to] += view.sum_.deviations[from];
     squares_[to] += view.squares_[from];

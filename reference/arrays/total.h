@@ -14,8 +14,8 @@ class Total {
   Total(const ErrorModel& model, size_t size);
 
   // Adds each element of a view to the element of this total that it shows.
-  void add(const Tracked& view, std::span<const Run> runs);
-  void add(const Total& view, std::span<const Run> runs);
+  void add(const Tracked& view, std::span<const Stretch> stretches);
+  void add(const Total& view, std::span<const Stretch> stretches);
   // Adds a·b.
   void add_product(const Factor& a, const Factor& b);
 

@@ -6,11 +6,11 @@ namespace lockstep {
 namespace {
 
 template <class T>
-void copy_run(const Buffer<T>& source, const Run& run, Buffer<T>& view) {
-  if (run.repeats) {
-    std::fill_n(view.data() + run.view, run.count, source[run.source]);
+void copy_stretch(const Buffer<T>& source, const Stretch& stretch, Buffer<T>& view) {
+  if (stretch.repeats) {
+    std::fill_n(view.data() + stretch.view, stretch.count, source[stretch.source]);
   } else {
-    std::copy_n(source.data() + run.source, run.count, view.data() + run.view);
+    std::copy_n(source.data() + stretch.source, stretch.count, view.data() + stretch.view);
   }
 }
 
@@ -32,22 +32,22 @@ Tracked Tracked::exact(std::span<const double> values, int digits) {
   return exact;
 }
 
-void copy_runs(const Tracked& source, std::span<const Run> runs, Tracked& view) {
+void copy_stretches(const Tracked& source, std::span<const Stretch> stretches, Tracked& view) {
   if (source.noisy() && !view.noisy()) view.deviations = Buffer<Copies>::zeros(view.size());
-  for (const Run& run : runs) {
-    copy_run(source.values, run, view.values);
-    if (source.noisy()) copy_run(source.deviations, run, view.deviations);
+  for (const Stretch& stretch : stretches) {
+    copy_stretch(source.values, stretch, view.values);
+    if (source.noisy()) copy_stretch(source.deviations, stretch, view.deviations);
   }
   view.digits = std::max(view.digits, source.digits);
   view.algebraic = view.algebraic && source.algebraic;
 }
 
-Tracked view_of(const Tracked& source, std::span<const Run> runs, int64_t size) {
+Tracked view_of(const Tracked& source, std::span<const Stretch> stretches, int64_t size) {
   int64_t covered = 0;
-  for (const Run& run : runs) covered += run.count;
+  for (const Stretch& stretch : stretches) covered += stretch.count;
   Tracked view = covered == size ? Tracked(size, source.noisy()) : Tracked::zeros(size, source.noisy());
   view.algebraic = true;
-  copy_runs(source, runs, view);
+  copy_stretches(source, stretches, view);
   return view;
 }
 

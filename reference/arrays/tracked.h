@@ -49,20 +49,20 @@ class Elements {
 };
 
 // Part of a rearrangement: `count` elements of a view from `view` on, which show a source's from `source` on.
-// Slices, transposes, broadcasts and gathers read along runs; their gradients, and sums, add back along them.
-struct Run {
+// Slices, transposes, broadcasts and gathers read along stretches; their gradients, and sums, add back along them.
+struct Stretch {
   int64_t view = 0;
   int64_t source = 0;
   int64_t count = 0;
   bool repeats = false;  // all show the same element of the source
 };
 
-using Runs = std::vector<Run>;
+using Stretches = std::vector<Stretch>;
 
 // Fills in that part of `view`, which gains deviations if the source has them.
-void copy_runs(const Tracked& source, std::span<const Run> runs, Tracked& view);
+void copy_stretches(const Tracked& source, std::span<const Stretch> stretches, Tracked& view);
 
-// A view of `size` elements; those that no run covers are zero.
-Tracked view_of(const Tracked& source, std::span<const Run> runs, int64_t size);
+// A view of `size` elements; those that no stretch covers are zero.
+Tracked view_of(const Tracked& source, std::span<const Stretch> stretches, int64_t size);
 
 }  // namespace lockstep

@@ -17,6 +17,7 @@ namespace {
 constexpr double kOwnRoundingFactor = 1.5;
 
 // Deviations pass through the subnormal range, which some processors handle a hundred times slower.
+// The exact values are flushed too, so f64 cases, whose inputs can be that small, go without.
 class FlushSubnormals {
 #ifdef __x86_64__
  public:
@@ -144,7 +145,8 @@ Tensors reference_outputs(const Operator& op, const Options& options, const Tens
 
 Predictions predict(const Operator& op, const Options& options, const Tensors& inputs, const Tensors& observed,
                     const Precision& precision) {
-  [[maybe_unused]] const FlushSubnormals flush;
+  std::optional<FlushSubnormals> flush;
+  if (precision.storage != kF64) flush.emplace();
   const double scale = ErrorModel(precision).unit * (precision.storage == kF64 ? kOwnRoundingFactor : 1);
   Predictions predictions;
   CaseEvaluation(op, options, inputs, observed, precision, true).run([&](const TensorSpec& spec, const Tracked& value) {
