@@ -191,6 +191,14 @@ def test_archives_folders_and_safetensors_name_tensors_alike():
         assert "PASS  2 passed" in diff("plain.npz", other).stdout
 
 
+def test_a_folder_may_hold_more_archives_than_can_be_open():
+    for step in range(40):
+        np.savez(f"step{step}.npz", y=VALUES[0])
+    result = diff(".", ".", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20)))
+    assert "PASS  40 passed" in result.stdout
+    assert "step39/y" in result.stdout
+
+
 def test_missing_tensors_fail_on_either_side():
     np.savez("a.npz", y=VALUES, weight=VALUES)
     np.savez("b.npz", y=VALUES, weights=VALUES)

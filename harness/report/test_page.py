@@ -50,7 +50,13 @@ def test_a_failure_shows_its_cause_and_evidence(show):
     find = show(RECORDS, coverage=[{"op": "gru", "backend": "cuda", "dtypes": ["f32", "f16", "f64"]}])
     assert find("h1")[0].text == "FAIL 77 passed, 2 failed, 1 undecided"
     numerical, device = find("#failures .card")
-    for text in ["gru: gradient-mismatch in dx", RECORDS[0]["replay"], "y agrees", "first bad: step = 40", "dx[t=40, c=3]"]:
+    for text in [
+        "gru: gradient-mismatch in dx",
+        RECORDS[0]["replay"],
+        "y agrees",
+        "first bad: step = 40",
+        "dx[t=40, c=3]",
+    ]:
         assert text in numerical.text
     assert len(find("#failures svg")) == 3
     assert len(find("#failures rect.heat-5")) == 24 * 32

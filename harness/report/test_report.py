@@ -123,7 +123,9 @@ def test_side_by_side(device):
     other = [record(0, device=device), record(1, "fail", device=device, digest="other")]
     result = report(write_run(Path("a"), [record(0), record(1)]), write_run(Path("b"), other), "--out", "out")
     assert "Of 2 cases in common, 1 ended differently and 1 gave the same bits." in result.stdout
-    assert "| gru:T=2,seed=1 | pass, 5.0% of the budget | fail, gradient-mismatch |" in Path("out/summary.md").read_text()
+    assert (
+        "| gru:T=2,seed=1 | pass, 5.0% of the budget | fail, gradient-mismatch |" in Path("out/summary.md").read_text()
+    )
 
 
 def test_failures_are_grouped_by_cause_and_shown_shrunk():
@@ -150,7 +152,10 @@ FAIL  gru:T=2,seed=1    cuda on the virtual GPU
 def test_annotations_mark_the_line_in_the_repository():
     finding = race()
     finding["locations"].insert(0, {"file": "/usr/include/cub.cuh", "line": 3})
-    assert "\n::error file=src/gru.cu,line=88,title=" in render([record(0, "fail", findings=[finding])], github=True).stdout
+    assert (
+        "\n::error file=src/gru.cu,line=88,title="
+        in render([record(0, "fail", findings=[finding])], github=True).stdout
+    )
     assert "::error" not in report("run", "--out", "out").stdout
 
 

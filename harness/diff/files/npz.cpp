@@ -8,6 +8,8 @@
 namespace lockstep {
 namespace {
 
+constexpr int64_t kMostMembersToReopen = 500;
+
 using Archive = std::shared_ptr<zip_t>;
 
 Archive open_archive(const std::filesystem::path& path) {
@@ -61,8 +63,10 @@ StoredTensor describe_member(const Archive& archive, const zip_stat_t& entry, co
   if (tensor.name.ends_with(".npy")) tensor.name.resize(tensor.name.size() - 4);
   tensor.sequential = true;
   const std::string label = fmt::format("cannot read {} in {}: ", printable(entry.name), printable(path.string()));
-  tensor.open = [archive, index = entry.index, size = entry.size, label]() -> ReadBytes {
-    const auto member = std::make_shared<Member>(archive, index, size, label);
+  // A folder may hold more archives than a process may have open, so only those that are slow to open stay so.
+  const Archive kept = zip_get_num_entries(archive.get(), 0) > kMostMembersToReopen ? archive : nullptr;
+  tensor.open = [kept, path, index = entry.index, size = entry.size, label]() -> ReadBytes {
+    const auto member = std::make_shared<Member>(kept ? kept : open_archive(path), index, size, label);
     return [member, start = header_of(*member, size).data_start](uint64_t offset, std::span<std::byte> bytes) {
       member->read(start + offset, bytes);
     };
