@@ -34,6 +34,7 @@ class CaseBuilder {
   // 1, 2, 3, and one below, at and above each threshold.
   const std::vector<int64_t>& edges() const { return edges_; }
 
+  bool chance(double probability) { return draw_.chance(probability); }
   int64_t below(size_t limit) { return draw_.below(static_cast<int64_t>(limit)); }
   template <class T>
   const T& pick(const std::vector<T>& items) {
@@ -54,7 +55,7 @@ class CaseBuilder {
 
   const Operator& op_;
   const Suite& suite_;
-  const CasePattern& pattern_;
+  CasePattern pattern_;
   double cost_;
   Draw draw_;
   std::vector<Option> options_;

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "cases/cost.h"
-#include "cases/levels.h"
 
 namespace lockstep {
 namespace {
@@ -20,7 +19,8 @@ using Levels = std::vector<const Level*>;
 
 class Generator {
  public:
-  Generator(CaseBuilder builder, double cost) : builder_(std::move(builder)), cost_(cost) {}
+  Generator(CaseBuilder builder, LevelFinder& finder, double cost, double share)
+      : builder_(std::move(builder)), finder_(finder), cost_(cost), share_(share) {}
 
   std::vector<Case> cover(Cover cover, int64_t count) &&;
 
@@ -34,20 +34,22 @@ class Generator {
   void cover_wide();
   void cover_size_pairs();
 
+  // Whether to make the next case.
+  bool sampled() { return share_ >= 1 || builder_.chance(share_); }
+  void add(const Options::Values& wanted, Sizing sizing = Sizing::revealing);
   void keep(std::optional<Case> built);
   // Cases that all have `anchor`, and between them each of `pending`. Returns the levels of each.
   std::vector<Levels> combine(const Options::Values& anchor, Levels pending, size_t most_on,
                               Sizing sizing = Sizing::revealing);
   std::optional<Case> above_largest_threshold(const std::string& size, double cost);
-  const std::vector<Level>& levels();
-  const std::vector<Level>& call_levels();
+  const std::vector<Level>& levels() { return finder_.levels(); }
   Levels levels_where(bool masking);
   // How many levels may join the one that a case is for.
   size_t most_beside() { return levels_where(false).size() <= kFewLevels ? 1 : kMostOn - 1; }
 
   CaseBuilder builder_;
-  double cost_;
-  std::optional<std::vector<Level>> levels_, call_levels_;
+  LevelFinder& finder_;
+  double cost_, share_;
   std::vector<Case> cases_;
 };
 
@@ -55,10 +57,10 @@ std::vector<Case> Generator::cover(Cover cover, int64_t count) && {
   for (int64_t i = 0; i < count; ++i) {
     switch (cover) {
       case Cover::random:
-        cover_random();
+        if (sampled()) cover_random();
         break;
       case Cover::plain:
-        keep(builder_.build({}));
+        add({});
         break;
       case Cover::values:
         cover_values();
@@ -108,10 +110,10 @@ void Generator::cover_random() {
 }
 
 void Generator::cover_values() {
-  for (const Sizing sizing : {Sizing::revealing, Sizing::aligned}) keep(builder_.build({}, sizing));
+  for (const Sizing sizing : {Sizing::revealing, Sizing::aligned}) add({}, sizing);
   for (const Level& level : levels()) {
-    for (const Options::Values& form : level.forms) keep(builder_.build(form));
-    if (level.key == "dtype") keep(builder_.build(level.forms.front(), Sizing::aligned));
+    for (const Options::Values& form : level.forms) add(form);
+    if (level.key == "dtype") add(level.forms.front(), Sizing::aligned);
   }
 }
 
@@ -135,14 +137,13 @@ void Generator::cover_pairs() {
 }
 
 void Generator::cover_calls() {
-  for (const Level& level : call_levels()) {
-    const Options::Values& form = level.forms.front();
-    const std::optional<Case> built = builder_.build(form, Sizing::aligned);
-    if (!built) continue;
-    keep(built);
-    const std::vector<TensorSpec> tensors = all_tensors(builder_.op(), built->options);
-    const auto is_named = [&](const TensorSpec& tensor) { return tensor.name == form.at(level.key); };
-    if (std::none_of(tensors.begin(), tensors.end(), is_named)) combine(form, levels_where(false), 2 * kMostOn);
+  Levels half_types = levels_where(true);
+  std::erase_if(half_types, [](const Level* level) { return level->key != "dtype"; });
+  for (const Level& level : finder_.call_levels()) {
+    add(level.forms.front(), Sizing::aligned);
+    if (level.names_a_tensor) continue;
+    combine(level.forms.front(), levels_where(false), 2 * kMostOn);
+    combine(level.forms.front(), half_types, 1, Sizing::aligned);
   }
 }
 
@@ -151,16 +152,19 @@ void Generator::cover_edges() {
   for (const std::string& size : builder_.sizes()) {
     ones.emplace(size, "1");
     for (const int64_t edge : builder_.edges()) {
+      if (!sampled()) continue;
       const Options::Values wanted{{size, std::to_string(edge)}};
       // A tiny size may need an option to go with it, such as a narrower window.
       keep(edge <= 3 ? build_with_help(builder_, wanted, levels()) : builder_.build(wanted, Sizing::narrow));
     }
   }
-  keep(builder_.build(ones));
+  add(ones);
 }
 
 void Generator::cover_largest() {
-  for (const std::string& size : builder_.sizes()) keep(above_largest_threshold(size, cost_));
+  for (const std::string& size : builder_.sizes()) {
+    if (sampled()) keep(above_largest_threshold(size, cost_));
+  }
 }
 
 void Generator::cover_wide() {
@@ -178,6 +182,7 @@ void Generator::cover_size_pairs() {
   const std::vector<int64_t>& thresholds = builder_.thresholds();
   for (size_t a = 0; a < sizes.size(); ++a) {
     for (size_t b = a + 1; b < sizes.size(); ++b) {
+      if (!sampled()) continue;
       // The two climb the thresholds in turn.
       std::optional<Case> largest;
       const size_t lead = builder_.below(2);
@@ -193,6 +198,10 @@ void Generator::cover_size_pairs() {
   }
 }
 
+void Generator::add(const Options::Values& wanted, Sizing sizing) {
+  if (sampled()) keep(builder_.build(wanted, sizing));
+}
+
 void Generator::keep(std::optional<Case> built) {
   if (built) cases_.push_back(std::move(*built));
 }
@@ -201,6 +210,10 @@ std::vector<Levels> Generator::combine(const Options::Values& anchor, Levels pen
   std::vector<Levels> combinations;
   builder_.shuffle(pending);
   while (!pending.empty()) {
+    if (!sampled()) {
+      pending.resize(pending.size() - std::min(most_on, pending.size()));
+      continue;
+    }
     // The first gets sizes that suit it. The others join where they can, or wait for their own turn.
     Levels on{pending.back()};
     pending.pop_back();
@@ -231,16 +244,6 @@ std::optional<Case> Generator::above_largest_threshold(const std::string& size, 
   return std::nullopt;
 }
 
-const std::vector<Level>& Generator::levels() {
-  if (!levels_) levels_ = find_levels(builder_);
-  return *levels_;
-}
-
-const std::vector<Level>& Generator::call_levels() {
-  if (!call_levels_) call_levels_ = find_call_levels(builder_, levels());
-  return *call_levels_;
-}
-
 Levels Generator::levels_where(bool masking) {
   Levels found;
   for (const Level& level : levels()) {
@@ -251,16 +254,17 @@ Levels Generator::levels_where(bool masking) {
 
 }  // namespace
 
-std::vector<Case> generate_cases(const Suite& suite, const Group& group, const Operator& op, uint64_t seed,
-                                 int64_t round) {
+std::vector<Case> CaseSource::generate(uint64_t seed, int64_t round, double share) {
   std::vector<Case> cases;
-  if (!group.pattern.includes(op)) return cases;
-  for (const CasePattern& pattern : group.pattern.expanded()) {
-    if (!pattern.includes(op)) continue;
-    const std::string stream =
-        fmt::format("{} {} {} {}", pattern.text(), static_cast<int>(group.cover), group.cost, round);
-    Generator generator(CaseBuilder(suite, pattern, group.cost, Draw(seed, stream)), group.cost);
-    for (Case& made : std::move(generator).cover(group.cover, group.count)) cases.push_back(std::move(made));
+  for (const Group& group : suite_.groups) {
+    for (const CasePattern& pattern : group.pattern.expanded()) {
+      if (!pattern.includes(op_)) continue;
+      const Draw draw(seed,
+                      fmt::format("{} {} {} {}", pattern.text(), static_cast<int>(group.cover), group.cost, round));
+      LevelFinder& finder = finders_.try_emplace(pattern.text(), suite_, pattern).first->second;
+      Generator generator(CaseBuilder(suite_, pattern, group.cost, draw), finder, group.cost, share);
+      for (Case& made : std::move(generator).cover(group.cover, group.count)) cases.push_back(std::move(made));
+    }
   }
   return cases;
 }

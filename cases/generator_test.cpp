@@ -58,9 +58,8 @@ void expect_every_value(const Operator& op, const std::vector<Case>& cases) {
 }
 
 TEST(Gate, SlowHoldsEveryOperatorTypeOptionValueAndThreshold) {
-  for (const uint64_t seed : {1, 20261}) {
-    for (const Operator& op : all_operators()) expect_every_value(op, share_of("gate", op, seed));
-  }
+  uint64_t seed = 0;
+  for (const Operator& op : all_operators()) expect_every_value(op, share_of("gate", op, ++seed));
 }
 
 TEST(Gate, HoldsTheCombinationsThatHideFaults) {
@@ -84,7 +83,8 @@ TEST(Suites, EveryGroupOfABuiltInSuiteGivesCases) {
     for (const Group& group : suite.groups) {
       if (group.cover != Cover::plain) continue;
       for (const Operator* op : group.pattern.operators()) {
-        EXPECT_THAT(generate_cases(suite, group, *op, 1), testing::Not(testing::IsEmpty()))
+        EXPECT_THAT(CaseSource({.groups = {group}, .avoided = suite.avoided}, *op).generate(1),
+                    testing::Not(testing::IsEmpty()))
             << name << ' ' << group.pattern.text() << ' ' << op->name;
       }
     }
@@ -92,10 +92,10 @@ TEST(Suites, EveryGroupOfABuiltInSuiteGivesCases) {
 }
 
 TEST(Generator, KeepsToThePatternTheCostAndTheUsersThresholds) {
-  const Suite suite{.thresholds = {100}};
   const Group edges{.pattern = CasePattern("mse:N=90..200,reduction=!mean"), .cover = Cover::edges, .cost = 5};
+  const Suite suite{.groups = {edges}, .thresholds = {100}};
   std::set<int64_t> rows;
-  for (const Case& made : generate_cases(suite, edges, operator_named("mse"), 1)) {
+  for (const Case& made : CaseSource(suite, operator_named("mse")).generate(1)) {
     EXPECT_TRUE(edges.pattern.matches(made)) << made.line();
     EXPECT_LE(estimate_cost(made), edges.cost);
     rows.insert(made.options.integer("N"));

@@ -80,15 +80,6 @@ void wake_idle_levels(CaseBuilder& builder, std::vector<Level>& levels) {
   }
 }
 
-}  // namespace
-
-std::optional<Options::Values> joined(Options::Values values, const Options::Values& more) {
-  for (const auto& [key, value] : more) {
-    if (values.emplace(key, value).first->second != value) return std::nullopt;
-  }
-  return values;
-}
-
 std::vector<Level> find_levels(CaseBuilder& builder) {
   std::vector<Level> levels;
   std::vector<std::pair<const Option*, Options::Values>> dependent;
@@ -128,17 +119,43 @@ std::vector<Level> find_call_levels(CaseBuilder& builder, const std::vector<Leve
   for (const Options::Values& base : bases) {
     const std::optional<Case> example = builder.build(base);
     if (!example) continue;
+    const std::vector<TensorSpec> tensors = all_tensors(builder.op(), example->options);
     for (const Option& option : call_options(builder.op(), example->options)) {
       for (const std::string& value : option.values) {
         if (value == option.fallback || seen.contains({option.name, value})) continue;
-        if (!builder.extend(*example, {{option.name, value}})) continue;
+        if (!builder.allows({{option.name, value}})) continue;
         seen.emplace(option.name, value);
-        found.push_back({.key = option.name, .forms = {base}});
+        const auto is_named = [&](const TensorSpec& tensor) { return tensor.name == value; };
+        found.push_back({.key = option.name,
+                         .forms = {base},
+                         .names_a_tensor = std::any_of(tensors.begin(), tensors.end(), is_named)});
         found.back().forms.front()[option.name] = value;
       }
     }
   }
   return found;
+}
+
+}  // namespace
+
+std::optional<Options::Values> joined(Options::Values values, const Options::Values& more) {
+  for (const auto& [key, value] : more) {
+    if (values.emplace(key, value).first->second != value) return std::nullopt;
+  }
+  return values;
+}
+
+LevelFinder::LevelFinder(const Suite& suite, const CasePattern& pattern)
+    : builder_(suite, pattern, HUGE_VAL, Draw(0, "levels")) {}
+
+const std::vector<Level>& LevelFinder::levels() {
+  if (!levels_) levels_ = find_levels(builder_);
+  return *levels_;
+}
+
+const std::vector<Level>& LevelFinder::call_levels() {
+  if (!call_levels_) call_levels_ = find_call_levels(builder_, levels());
+  return *call_levels_;
 }
 
 std::optional<Case> build_with_help(CaseBuilder& builder, const Options::Values& wanted,

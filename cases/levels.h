@@ -16,13 +16,22 @@ struct Level {
   std::vector<Options::Values> forms;
   // It can hide a fault in another option: half precision, eval mode, or unusual data.
   bool masking = false;
+  bool names_a_tensor = false;
 };
 
-// Of every option but the sizes, as far as the builder can make a case of it.
-std::vector<Level> find_levels(CaseBuilder& builder);
+// Finds the levels that a pattern leaves room for, once and when they are needed. They do not depend on the seed.
+class LevelFinder {
+ public:
+  LevelFinder(const Suite& suite, const CasePattern& pattern);
 
-// Likewise of the call options.
-std::vector<Level> find_call_levels(CaseBuilder& builder, const std::vector<Level>& levels);
+  // Of every option but the sizes.
+  const std::vector<Level>& levels();
+  const std::vector<Level>& call_levels();
+
+ private:
+  CaseBuilder builder_;
+  std::optional<std::vector<Level>> levels_, call_levels_;
+};
 
 // A case with `wanted`, and if need be one more level that makes it valid.
 std::optional<Case> build_with_help(CaseBuilder& builder, const Options::Values& wanted,

@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "cases/cost.h"
@@ -14,6 +13,11 @@
 #include "support/text.h"
 
 namespace lockstep {
+namespace {
+
+constexpr double kUsualCasesOfAnOperator = 150;
+
+}  // namespace
 
 std::string plan_id(const std::vector<std::string>& lines) {
   const std::string text = join(lines, "\n");
@@ -46,7 +50,7 @@ std::vector<PlannedCase> Planner::next_round() {
   return size_ == given_ ? std::vector<PlannedCase>() : make_round();
 }
 
-std::vector<Case> Planner::cases_of(const Operator& op) const {
+std::vector<Case> Planner::cases_of(const Operator& op, size_t wanted) const {
   const bool absent = std::count(request_.absent.begin(), request_.absent.end(), &op) > 0;
   if (absent) return round_ == 0 ? std::vector{make_case(op, {})} : std::vector<Case>();
 
@@ -55,10 +59,14 @@ std::vector<Case> Planner::cases_of(const Operator& op) const {
     if (round_ == 0 && listed.op == &op) cases.push_back(listed);
   }
   const size_t listed = cases.size();
-  for (const Group& group : request_.suite.groups) {
-    for (Case& made : generate_cases(request_.suite, group, op, request_.seed, round_))
-      cases.push_back(std::move(made));
+  // Making all of a round takes seconds, so a short run makes only a sample.
+  CaseSource source(request_.suite, op);
+  std::vector<Case> made;
+  for (double share = static_cast<double>(wanted) / kUsualCasesOfAnOperator; made.size() < wanted; share *= 4) {
+    made = source.generate(request_.seed, round_, share);
+    if (share >= 1) break;
   }
+  std::move(made.begin(), made.end(), std::back_inserter(cases));
   Draw draw(request_.seed, fmt::format("order of {} {}", op.name, round_));
   for (size_t left = cases.size() - listed; left > 1; --left) {
     std::swap(cases[listed + left - 1], cases[listed + draw.below(static_cast<int64_t>(left))]);
@@ -75,11 +83,12 @@ std::vector<PlannedCase> Planner::make_round() {
   };
   for (Case& typed : std::exchange(request_.typed, {})) add(std::move(typed));
 
-  std::vector<std::future<std::vector<Case>>> making;
-  for (const Operator* op : request_.operators) making.push_back(std::async([this, op] { return cases_of(*op); }));
   std::vector<std::vector<Case>> shares;
   size_t longest = 0;
-  for (auto& share : making) longest = std::max(longest, shares.emplace_back(share.get()).size());
+  const size_t present = std::max<size_t>(request_.operators.size() - request_.absent.size(), 1);
+  const size_t wanted = size_ ? (*size_ - given_ + present - 1) / present : SIZE_MAX;
+  for (const Operator* op : request_.operators)
+    longest = std::max(longest, shares.emplace_back(cases_of(*op, wanted)).size());
   for (size_t turn = 0; turn < longest; ++turn) {
     for (std::vector<Case>& share : shares) {
       if (turn < share.size()) add(std::move(share[turn]));

@@ -46,7 +46,7 @@ class Planner {
   std::optional<int64_t> size() const { return size_; }
 
  private:
-  std::vector<Case> cases_of(const Operator& op) const;
+  std::vector<Case> cases_of(const Operator& op, size_t wanted) const;
   std::vector<PlannedCase> make_round();
   void assign_shards(std::vector<PlannedCase>& round);
 

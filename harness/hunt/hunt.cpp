@@ -86,7 +86,7 @@ std::optional<int64_t> Hunt::next_run() {
 
 Case Hunt::case_of(int64_t run) const {
   Case tried = variations_[run % variations_.size()];
-  if (run > 0) tried.sched = tried.schedule() + run;
+  if (run > 0 && setup_.target.is_virtual()) tried.sched = tried.schedule() + run;
   return tried;
 }
 

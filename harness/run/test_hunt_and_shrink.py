@@ -16,7 +16,7 @@ def virtual(project):
 def test_shrink_finds_the_threshold(project):
     line = "mse:N=77,C=300,reduction=sum,values=large,poison=finite,seed=5"
     shown = project.shell(f"lockstep shrink {line} --backend ./mse.so", 1, slip="wide-sum")
-    assert "The case passes with reduction=mean. It needs C ≥ 41." in shown
+    assert "The case passes with reduction=mean.\n  It needs C ≥ 41." in shown
     shrunk = project.records()[0]["shrunk"]
     assert shrunk["replay"] == "lockstep replay mse:N=1,C=41,reduction=sum,seed=5 --backend ./mse.so --device host"
     project.shell(shrunk["replay"], 1, slip="wide-sum")
@@ -52,7 +52,7 @@ def test_a_hunt_without_a_hit_says_what_it_ruled_out(project):
 
 def test_a_hunt_gives_the_rate_with_its_interval(project):
     shown = project.shell("lockstep hunt mse --backend ./mse.so --jobs 1", 1, slip="rare")
-    assert "10 failures in 70 runs: a hit rate of 14.3% (95% interval 7.95% to 24.3%)" in shown
+    assert "10 failures in 43 runs: a hit rate of 23.3% (95% interval 13.2% to 37.7%)" in shown
 
 
 def test_a_hunted_line_always_fails_and_is_hunted_again_by_later_runs(virtual):

@@ -19,7 +19,7 @@ def checkout(project):
     """A user's project, and in it a Lockstep whose set-up and build only leave a note."""
     project.write("lockstep.toml", "backends = ['build/mse.so']\noperators = 'mse'\nsuites = 'few.toml'\nfailures = 'f'")
     project.write("few.toml", "[[generate]]\nfor = 'mse:dtype=f32,reduction=sum,C=50'\ncover = 'plain'\ncount = 8")
-    project.write("cmake", '#!/bin/sh\necho "$*" >>"$(dirname "$0")/cmake.log"\nmkdir -p build ${4:+"$4"}\n')
+    project.write("cmake", '#!/bin/sh\necho "$*" >>"$(dirname "$0")/cmake.log"\n[ "$1" != --install ] || mkdir -p "$4"\n')
     project.shell("chmod +x cmake && mkdir build && cp mse.so build/")
     project.shell(
         "mkdir -p third_party/lockstep && cd third_party/lockstep && mkdir ci cmake support reference cases gpu harness reports\n"
