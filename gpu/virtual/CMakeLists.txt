@@ -4,8 +4,7 @@
 foreach(part fatbin ptx checks machine)
   add_subdirectory(${part})
 endforeach()
-get_target_property(machine_type lockstep-vgpu-machine TYPE)
-if(NOT CUDAToolkit_FOUND OR machine_type STREQUAL INTERFACE_LIBRARY)
+if(NOT CUDAToolkit_FOUND)
   return()
 endif()
 

@@ -23,3 +23,4 @@ endfunction()
 
 lockstep_fuzzer(tensor_file lockstep-tensor-files)
 lockstep_fuzzer(stored_run lockstep-reports)
+lockstep_fuzzer(fatbin lockstep-fatbin)

@@ -37,6 +37,7 @@ static_assert(sizeof(Header) == 16 && sizeof(EntryHeader) == 64);
 constexpr uint32_t kMagic = 0xba55ed50;
 constexpr uint16_t kPtxKind = 1;
 constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000;
+constexpr uint64_t kBestRatio = 4096;  // far past what PTX compresses by
 constexpr int kHopper = 90;
 
 std::span<const std::byte> take(std::span<const std::byte>& bytes, uint64_t count) {
@@ -74,11 +75,7 @@ FatBinary read_fat_binary(std::span<const std::byte> bytes) {
     if (entry.header_bytes < sizeof(EntryHeader)) throw damaged_fat_binary("an entry's header is too short");
     take(body, entry.header_bytes);
     const auto payload = take(body, entry.padded_bytes);
-    if (entry.kind == kPtxKind) {
-      binary.ptx.push_back(packed_ptx(entry, payload));
-    } else {
-      binary.has_machine_code = true;
-    }
+    if (entry.kind == kPtxKind) binary.ptx.push_back(packed_ptx(entry, payload));
   }
   return binary;
 }
@@ -105,6 +102,7 @@ std::string unpack(const PackedPtx& ptx) {
   if (ptx.text_bytes > kMaxPtxBytes || ptx.payload.size() > kMaxPtxBytes) {
     throw could_not_check("a fat binary claims more than 512 MiB of PTX in one file, which is past the limit");
   }
+  if (ptx.text_bytes > kBestRatio * ptx.payload.size()) throw damaged_fat_binary("its sizes disagree");
   std::string text(ptx.text_bytes, '\0');
   const auto* packed = reinterpret_cast<const char*>(ptx.payload.data());
   switch (ptx.compression) {

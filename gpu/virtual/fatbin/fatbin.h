@@ -25,7 +25,6 @@ struct PackedPtx {
 struct FatBinary {
   size_t bytes = 0;  // with its header
   std::vector<PackedPtx> ptx;
-  bool has_machine_code = false;
 };
 
 inline constexpr uint64_t kMaxPtxBytes = uint64_t{512} << 20;

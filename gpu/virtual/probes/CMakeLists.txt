@@ -1,0 +1,33 @@
+# The probes are tests. They install with `--component probes`, so that a machine with a card can run them too.
+if(NOT LOCKSTEP_TESTS)
+  return()
+endif()
+
+add_custom_target(probes)
+
+# probe_program(NAME ARCHITECTURE SUBJECT... [FLAGS flag...])
+function(probe_program name architecture)
+  cmake_parse_arguments(arg "" "" "FLAGS" ${ARGN})
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS APPEND .cu)
+  add_executable(probes-${name} main.cu ${arg_UNPARSED_ARGUMENTS})
+  target_include_directories(probes-${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(probes-${name} PRIVATE ${arg_FLAGS})
+  target_link_libraries(probes-${name} PRIVATE Threads::Threads)
+  set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/probes)
+  if(NOT name STREQUAL optimised)
+    set_target_properties(probes-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+  install(TARGETS probes-${name} DESTINATION ${LOCKSTEP_LIB_DIR}/probes COMPONENT probes EXCLUDE_FROM_ALL)
+  add_dependencies(probes probes-${name})
+endfunction()
+
+set(device_subjects bounds definedness races barriers calls)
+probe_program(optimised 80-virtual ${device_subjects} streams runtime blas)
+target_link_libraries(probes-optimised PRIVATE CUDA::cublas)
+probe_program(debug 75-virtual ${device_subjects} FLAGS -G -w --no-compress)
+probe_program(linked 90 ${device_subjects} callee FLAGS --use_fast_math)
+set_target_properties(probes-linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+probe_program(per-thread 86-virtual streams FLAGS --default-stream=per-thread)
+
+lockstep_python_tests(probes test_probes.py)

@@ -35,10 +35,11 @@ cublasStatus_t transfer(Transfer call, int rows, int columns, int element, const
   return blas_call([&](Runtime& runtime) {
     blas_require(rows >= 0 && columns >= 0 && element > 0 && std::min(from_leading, to_leading) >= std::max(rows, 1));
     runtime.throw_if_faulted();
+    const bool dense = from_leading == rows && to_leading == rows;
     const auto range = [&](const void* first, size_t leading) {
       const size_t width = size_t{1} * rows * element, pitch = leading * element;
-      return width == pitch ? Range{address_of(first), width * columns}
-                            : Range{address_of(first), width, size_t{1} * columns, pitch};
+      return dense ? Range{address_of(first), width * columns}
+                   : Range{address_of(first), width, size_t{1} * columns, pitch};
     };
     copy(runtime, call.name, range(to, to_leading), range(from, from_leading), call.kind, call.stream, call.waiting);
   });

@@ -1,0 +1,107 @@
+#include "gpu/virtual/fatbin/fatbin.h"
+
+#include <gtest/gtest.h>
+#include <lz4.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <random>
+
+#include "gpu/virtual/fatbin/loaded.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+const std::string kText = ".version 8.0\n.target sm_80\n.address_size 64\n" + std::string(300, ' ') + "// end\n";
+
+template <class T>
+void put(Bytes& bytes, size_t offset, T value) {
+  std::memcpy(&bytes[offset], &value, sizeof(T));
+}
+
+Bytes entry(uint16_t kind, uint32_t architecture, Compression compression = Compression::none) {
+  constexpr uint32_t kHeader = 80, kRoom = 512;
+  Bytes bytes(kHeader + kRoom);
+  auto* payload = reinterpret_cast<char*>(&bytes[kHeader]);
+  put(bytes, 0, kind);
+  put(bytes, 4, kHeader);
+  put<uint64_t>(bytes, 8, kRoom);
+  put(bytes, 28, architecture);
+  put<uint64_t>(bytes, 56, kText.size());
+  if (compression == Compression::none) kText.copy(payload, kRoom);
+  if (compression == Compression::zstd) {
+    put<uint32_t>(bytes, 16, ZSTD_compress(payload, kRoom, kText.data(), kText.size(), 1));
+    put<uint64_t>(bytes, 40, 0x8011);
+  } else if (compression == Compression::lz4) {
+    put<uint32_t>(bytes, 16, LZ4_compress_default(kText.data(), payload, static_cast<int>(kText.size()), kRoom));
+    put<uint64_t>(bytes, 40, 0x2011);
+  }
+  return bytes;
+}
+
+Bytes fat_binary(const std::vector<Bytes>& entries) {
+  Bytes bytes(16);
+  for (const Bytes& one : entries) bytes.insert(bytes.end(), one.begin(), one.end());
+  put<uint64_t>(bytes, 0, 0x00100001ba55ed50);
+  put<uint64_t>(bytes, 8, bytes.size() - 16);
+  return bytes;
+}
+
+TEST(FatBinary, UnpacksEveryCompression) {
+  for (const Compression compression : {Compression::none, Compression::lz4, Compression::zstd}) {
+    const Bytes bytes = fat_binary({entry(2, 80), entry(1, 80, compression)});
+    EXPECT_EQ(unpack(choose_ptx(read_fat_binary(bytes)).value()), kText);
+  }
+}
+
+TEST(FatBinary, ChoosesTheNewestPtxBeforeHopper) {
+  const auto chosen = [](const std::vector<Bytes>& entries) {
+    return choose_ptx(read_fat_binary(fat_binary(entries))).value_or(PackedPtx{}).architecture;
+  };
+  EXPECT_EQ(chosen({entry(1, 60), entry(1, 86), entry(1, 90), entry(2, 89)}), 86);
+  EXPECT_EQ(chosen({entry(1, 120), entry(1, 90)}), 90);
+  EXPECT_EQ(chosen({entry(2, 80)}), 0);
+}
+
+TEST(FatBinary, SkipsThePaddingInASection) {
+  Bytes section = fat_binary({entry(1, 75)});
+  section.resize(section.size() + 8);
+  const Bytes second = fat_binary({entry(2, 80)});
+  section.insert(section.end(), second.begin(), second.end());
+  const auto binaries = read_fat_binaries(section);
+  ASSERT_EQ(binaries.size(), 2);
+  EXPECT_EQ(binaries[0].ptx.size(), 1);
+  EXPECT_TRUE(binaries[1].ptx.empty());
+}
+
+TEST(FatBinary, DamageGivesAnErrorOrTextOfBoundedSize) {
+  const Bytes whole = fat_binary({entry(1, 80, Compression::zstd), entry(1, 75, Compression::lz4)});
+  for (size_t size = 0; size < whole.size(); size += 7)
+    EXPECT_THROW(read_fat_binary(std::span(whole).first(size)), Error);
+
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    Bytes bytes = whole;
+    for (int i = 0; i < 3; ++i) bytes[random() % bytes.size()] = static_cast<std::byte>(random());
+    try {
+      for (const PackedPtx& ptx : read_fat_binary(bytes).ptx) EXPECT_LE(unpack(ptx).size(), ptx.text_bytes);
+    } catch (const Error& error) {
+      refused += error.code() == ExitCode::could_not_check;
+    }
+  }
+  EXPECT_GT(refused, 100);
+}
+
+TEST(FatBinary, AWrapperMayNotLeadOutsideTheProgram) {
+  static const uint64_t kWild[] = {0x1466243b1, 0x1234, 0}, kHuge[] = {0x00100001ba55ed50, uint64_t{1} << 40};
+  static const uint64_t kTooLong[] = {0x1466243b1, reinterpret_cast<uint64_t>(kHuge), 0};
+  EXPECT_THROW(registered_ptx(kWild), Error);
+  EXPECT_THROW(registered_ptx(kTooLong), Error);
+  EXPECT_THROW(registered_ptx(nullptr), Error);
+}
+
+}  // namespace
+}  // namespace lockstep::vgpu
