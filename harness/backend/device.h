@@ -46,6 +46,8 @@ class Device {
   virtual void download(std::span<std::byte> to, const std::byte* from) = 0;
   virtual void copy(std::byte* to, const std::byte* from, size_t bytes, void* stream) = 0;
   virtual Usage usage() = 0;
+  // The most bytes of tensors that it could hold.
+  virtual double capacity() const = 0;
 
   // The rest means nothing on the host.
   virtual int count() const { return 1; }

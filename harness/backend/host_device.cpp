@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "cases/case.h"
 #include "harness/backend/device.h"
 #include "support/error.h"
 
@@ -38,6 +39,8 @@ class HostDevice final : public Device {
   void copy(std::byte* to, const std::byte* from, size_t bytes, void* /*stream*/) override {
     std::copy_n(from, bytes, to);
   }
+
+  double capacity() const override { return memory_limit_bytes(); }
 
   Usage usage() override {
     // The allocator counts the small blocks that it caches as used.

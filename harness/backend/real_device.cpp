@@ -20,16 +20,28 @@ class RealDevice final : public CudaDevice {
     return properties.data();
   }
 
+  double capacity() const override { return static_cast<double>(memory().free); }
+
   // The driver hands out memory in blocks of 2 MiB, and counts every process's.
   Usage usage() override {
-    size_t free = 0, total = 0;
-    cuda().check(cuda().mem_get_info(&free, &total), "measure memory");
+    const auto [free, total] = memory();
     return {.amounts = {{"bytes of device memory", static_cast<int64_t>(total - free)}}, .calls_per_reading = 64};
   }
 
   void delay(void* stream) override {
     const auto sleep = [](void* /*unused*/) { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
     cuda().check(cuda().launch_host_func(stream, sleep, nullptr), "delay a stream");
+  }
+
+ private:
+  struct Bytes {
+    size_t free = 0, total = 0;
+  };
+
+  Bytes memory() const {
+    Bytes bytes;
+    cuda().check(cuda().mem_get_info(&bytes.free, &bytes.total), "measure memory");
+    return bytes;
   }
 };
 

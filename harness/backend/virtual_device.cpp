@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cases/case.h"
 #include "gpu/virtual/include/control.h"
 #include "harness/backend/cuda_device.h"
 #include "support/error.h"
@@ -30,7 +31,9 @@ class VirtualDevice final : public CudaDevice {
 
   void mark(const std::byte* memory, size_t bytes, Mark mark) override {
     constexpr std::array kMarks{LOCKSTEP_VGPU_UNDEFINED, LOCKSTEP_VGPU_INACCESSIBLE, LOCKSTEP_VGPU_ACCESSIBLE};
-    if (bytes > 0) control_.mark(memory, bytes, kMarks.at(static_cast<size_t>(mark)));
+    // Without the bounds check, a guard band is plain memory, as it is on a card.
+    if (bytes > 0 && (mark == Mark::undefined || checks_bounds_))
+      control_.mark(memory, bytes, kMarks.at(static_cast<size_t>(mark)));
   }
 
   DeviceReport finish() override {
@@ -39,6 +42,11 @@ class VirtualDevice final : public CudaDevice {
     report.findings = parse_findings(text);
     report.could_not_check = nlohmann::json::parse(text).value("could_not_check", "");
     return report;
+  }
+
+  double capacity() const override {
+    constexpr double kHostBytesPerByte = 16;  // the checks' shadow memory
+    return memory_limit_bytes() / kHostBytesPerByte;
   }
 
   Usage usage() override {
@@ -64,6 +72,7 @@ class VirtualDevice final : public CudaDevice {
  private:
   const LockstepVgpuControl& control_;
   std::string checks_;
+  bool checks_bounds_ = checks_ == "all" || checks_.find("out-of-bounds") != std::string::npos;
 };
 
 }  // namespace

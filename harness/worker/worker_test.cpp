@@ -124,6 +124,7 @@ TEST(Conventions, AreConverted) {
     const Record record = worker.run({parse_case("gru:T=6,C=3,H=5," + keys)});
     EXPECT_EQ(outcome(record), "pass") << keys << words(record);
   }
+  EXPECT_THAT(words(worker.run({parse_case("gru:tile=1000000000")})), HasSubstr("has room for"));
   const Target inverted = open_target(plugin("host-gru", "inverted-mask", "mask-one: drops; omits: h0"));
   const Record record = run(inverted, "gru:T=6,C=3,H=5,zoneout=0.25");
   EXPECT_EQ(outcome(record), "pass");

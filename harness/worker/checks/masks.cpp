@@ -18,7 +18,7 @@ SharedProblem with_options(const Problem& problem, const Options& options) {
 }
 
 bool is_rate(const Option& option) {
-  return option.kind == Option::Kind::real && option.fallback == "0" && option.least == 0 && option.most <= 1;
+  return option.kind == Option::Kind::real && option.least == 0 && option.most <= 1;
 }
 
 // The rate changes nothing in the reference, and yet the backend is right only without it.

@@ -47,6 +47,22 @@ NameSet independent_of_copies(const Problem& problem) {
   return names;
 }
 
+double tiled_bytes(const Problem& problem, int64_t copies) {
+  double bytes = 0;
+  for (const TensorSpec& spec : problem.specs) {
+    const size_t one = element_count(spec.shape()) * dtype_bytes(spec.dtype(problem.options.dtype()));
+    bytes += static_cast<double>(one) * static_cast<double>(spec.axis_named("N") ? copies : 1);
+  }
+  return bytes;
+}
+
+Attempt not_attempted(const Attempt& ordinary, CallEnd ending, const std::string& reason) {
+  Attempt attempt{ordinary.problem};
+  attempt.results.ending = ending;
+  attempt.results.reason = reason;
+  return attempt;
+}
+
 // From the last, where an index is most likely to overflow.
 std::set<int64_t, std::greater<>> sampled_copies(int64_t copies, uint64_t seed) {
   constexpr int kRandomSamples = 5;
@@ -63,12 +79,19 @@ std::optional<Attempt> check_tiled(const Examiner& examiner, const Attempt& ordi
   NameSet judged = independent_of_copies(problem);
   std::erase_if(judged, [&](const std::string& name) { return !ordinary.results.tensors.contains(name); });
   if (judged.empty()) {
-    return Attempt{ordinary.problem,
-                   {.reason = "every result depends on the whole batch, so no copy can be judged alone"}};
+    return not_attempted(ordinary, CallEnd::finished,
+                         "every result depends on the whole batch, so no copy can be judged alone");
   }
 
   Manner manner = examiner.ordinary();
   manner.copies = examiner.subject.call.integer("tile");
+  const Device& device = examiner.rig.device;
+  if (const double bytes = tiled_bytes(problem, manner.copies); bytes > device.capacity()) {
+    return not_attempted(ordinary, CallEnd::unsupported,
+                         fmt::format("its tensors take {:.3g} GB, and {} has room for {:.3g}", bytes * 1e-9,
+                                     device.description(), device.capacity() * 1e-9));
+  }
+
   const int64_t batch = problem.options.integer("N");
   const std::string size = fmt::format("with N={}", batch * manner.copies);
   Instance instance(examiner.rig, manner);
