@@ -1,3 +1,5 @@
+// Random123 says this only in nvcc's device pass, and clang checks kernels in the host pass too.
+#define R123_CUDA_DEVICE __host__ __device__
 #include <Random123/philox.h>
 
 #include "gpu/cuda/common/launch.cuh"

@@ -24,7 +24,7 @@ struct Unpooling {
 __global__ void find_last_writers(Unpooling p, unsigned long long* writers) {
   for (const int64_t i : thread_elements(p.count)) {
     const int64_t place = p.place_of(i);
-    if (place >= 0) atomicMax(&writers[place], static_cast<unsigned long long>(i + 1));
+    if (place >= 0) atomicMax(&writers[place], static_cast<unsigned long long>(i) + 1);
   }
 }
 
