@@ -22,9 +22,16 @@ auto rank_as_example(const Record& record) {
   return std::tuple(!record.shrunk, volume, record.index);
 }
 
-std::string without_digits(std::string text) {
-  std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
-  return text;
+// Digits that are part of a name, as in f16 or h0, stay.
+std::string without_numbers(std::string_view text) {
+  std::string rest;
+  bool in_name = false;
+  for (const char c : text) {
+    const bool digit = c >= '0' && c <= '9';
+    if (!digit) in_name = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    if (!digit || in_name) rest += c;
+  }
+  return rest;
 }
 
 }  // namespace
@@ -129,7 +136,7 @@ std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records) {
     std::map<std::string, size_t> places;
     for (const Record& record : records) {
       if (record.status != status) continue;
-      const std::string key = subject_text(record) + " " + record.op + " " + without_digits(gist_of(record));
+      const std::string key = subject_text(record) + " " + record.op + " " + without_numbers(gist_of(record));
       const auto [place, is_new] = places.try_emplace(key, groups.size());
       if (is_new) groups.push_back({&record});
       ++groups[place->second].count;

@@ -84,16 +84,17 @@ std::string heading(const Record& record, const ShownCase& shown, Color color) {
   return fmt::format("{}  {}{}\n", status_label(record, color), printable(shown.line), remark);
 }
 
-std::string findings_text(const std::vector<Finding>& findings, size_t most, Color color) {
-  const std::vector<Finding> ordered = gravest_first(findings);
+std::string brief_findings(const std::vector<Finding>& findings, Color color) {
+  const SortedFindings sorted(findings);
+  const size_t count = sorted.leading.size();
   std::string text;
-  for (size_t i = 0; i < std::min(most, ordered.size()); ++i) text += describe(ordered[i], color);
-  if (ordered.size() > most) text += counted(std::ssize(ordered) - most, "more finding") + ": replay shows all.\n";
-  return text;
+  for (size_t i = 0; i < std::min(count, kMostFindings); ++i) text += describe(sorted.leading[i], color);
+  if (count > kMostFindings) text += counted(count - kMostFindings, "more finding") + ": replay shows all.\n";
+  return sorted.later_mismatches.empty() ? text : text + paragraph(sorted.also_wrong());
 }
 
-std::string explanation(const Record& record, const ShownCase& shown, size_t most_findings, Color color) {
-  std::string text = findings_text(shown.findings, most_findings, color);
+std::string explanation(const Record& record, const ShownCase& shown, std::string findings) {
+  std::string text = std::move(findings);
   if (!record.reason.empty()) text += paragraph(record.reason);
   for (const std::string& note : shown.notes) text += paragraph(note);
   return indented(text);
@@ -189,13 +190,15 @@ std::string describe(const Finding& finding, Color color) {
 
 std::string describe(const Record& record, Color color) {
   const ShownCase shown = shown_case(record);
-  return heading(record, shown, color) + explanation(record, shown, kMostFindings, color) +
+  return heading(record, shown, color) + explanation(record, shown, brief_findings(shown.findings, color)) +
          replay_line(record, shown, color);
 }
 
 std::string describe_in_full(const Record& record, Color color) {
   const ShownCase shown = shown_case(record);
-  std::string text = heading(record, shown, color) + explanation(record, shown, shown.findings.size(), color);
+  std::string findings;
+  for (const Finding& finding : shown.findings) findings += describe(finding, color);
+  std::string text = heading(record, shown, color) + explanation(record, shown, findings);
   if (!record.tensors.empty()) text += "\n" + tensor_table(record.tensors) + "\n";
   const auto first_failed = std::find_if(record.tensors.begin(), record.tensors.end(), [](const auto& tensor) {
     return tensor.status == Status::fail && tensor.plots;

@@ -90,11 +90,22 @@ std::string wrong_share(const TensorEvidence& tensor) {
   return fmt::format("{} of {} wrong", grouped_digits(tensor.bad), grouped_digits(tensor.elements));
 }
 
-std::vector<Finding> gravest_first(std::vector<Finding> findings) {
+SortedFindings::SortedFindings(std::vector<Finding> findings) {
   std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
     return finding.severity == Severity::error && finding.known.empty();
   });
-  return findings;
+  bool seen_mismatch = false;
+  for (Finding& finding : findings) {
+    const bool mismatch = finding.kind.ends_with("-mismatch") && !finding.tensor.empty() && finding.advice.empty();
+    (mismatch && seen_mismatch ? later_mismatches : leading).push_back(std::move(finding));
+    seen_mismatch |= mismatch;
+  }
+}
+
+std::string SortedFindings::also_wrong() const {
+  std::vector<std::string> names;
+  for (const Finding& finding : later_mismatches) names.push_back(finding.tensor);
+  return names.empty() ? "" : "Also wrong: " + join(names, ", ") + ".";
 }
 
 std::string gist_of(const Record& record) {

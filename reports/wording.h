@@ -31,8 +31,14 @@ std::string failure_title(const Record& record);
 
 std::string wrong_share(const TensorEvidence& tensor);  // "3 of 1,024 wrong"
 
-// What makes a case fail comes first, so that no limit on a list hides it.
-std::vector<Finding> gravest_first(std::vector<Finding> findings);
+// One wrong tensor makes most later ones wrong, so a reader needs only the first mismatch at once.
+struct SortedFindings {
+  std::vector<Finding> leading;  // what fails the case comes first, so that no limit on a list hides it
+  std::vector<Finding> later_mismatches;
+
+  explicit SortedFindings(std::vector<Finding> findings);
+  std::string also_wrong() const;  // "Also wrong: dx, dW."
+};
 
 // `diff` makes a record of each tensor, named by its `line`, with no operator.
 inline bool is_comparison_of_files(const Record& record) { return record.op.empty(); }

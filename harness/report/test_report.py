@@ -149,6 +149,14 @@ FAIL  gru:T=2,seed=1    cuda on the virtual GPU
 """)
 
 
+def test_only_the_first_mismatch_is_spelled_out_and_types_are_not_lumped_together():
+    reasons = ["no f16", "no f64", "12% is weak", "7% is weak"]
+    unjudged = [record(index, "undecided", reason=reason) for index, reason in enumerate(reasons)]
+    text = render([record(9, "fail", findings=[mismatch(name) for name in ("dx", "dW", "dR")]), *unjudged]).stdout
+    assert "± 2e-7\n  Also wrong: dW, dR.\n" in text
+    assert re.findall(r"(\d)  undecided  gru  (.*)", text) == [("1", "no f16"), ("1", "no f64"), ("2", "12% is weak")]
+
+
 def test_annotations_mark_the_line_in_the_repository():
     finding = race()
     finding["locations"].insert(0, {"file": "/usr/include/cub.cuh", "line": 3})

@@ -102,7 +102,7 @@ function errorChart(plots) {
 }
 
 // A cell's letter counts half decades of the budget, and "m" is the last within it.
-const HEAT_LEVELS = [["i", "≤1%"], ["k", "≤10%"], ["m", "≤100%"], ["o", "≤10×"], ["s", "≤1000×"], ["z", "more"]];
+const HEAT_LEVELS = [["i", "≤1%"], ["k", "≤10%"], ["m", "≤100%"], ["q", "≤100×"], ["u", "≤10⁴×"], ["z", "more"]];
 
 function heatChart(plots) {
   const x = indexScale(plots.rows, CHART.left, CHART.right);

@@ -43,13 +43,18 @@ Markup finding_block(const Finding& finding) {
 }
 
 Markup finding_blocks(const std::vector<Finding>& findings) {
-  const std::vector<Finding> ordered = gravest_first(findings);
-  Markup first, rest;
-  for (size_t i = 0; i < std::min(ordered.size(), kMostListed); ++i) {
-    (i < kMostFindings ? first : rest) += finding_block(ordered[i]);
+  const SortedFindings sorted(findings);
+  const size_t count = sorted.leading.size();
+  Markup blocks, rest, mismatches;
+  for (size_t i = 0; i < std::min(count, kMostListed); ++i) {
+    (i < kMostFindings ? blocks : rest) += finding_block(sorted.leading[i]);
   }
-  return rest.empty() ? first
-                      : first + folded(false, "more", counted(ordered.size() - kMostFindings, "more finding"), rest);
+  for (size_t i = 0; i < std::min(sorted.later_mismatches.size(), kMostListed); ++i) {
+    mismatches += finding_block(sorted.later_mismatches[i]);
+  }
+  if (!rest.empty()) blocks += folded(false, "more", counted(count - kMostFindings, "more finding"), rest);
+  if (!mismatches.empty()) blocks += folded(false, "more", sorted.also_wrong(), mismatches);
+  return blocks;
 }
 
 Markup agreement(const std::vector<TensorEvidence>& tensors) {
@@ -78,8 +83,6 @@ Markup plots_block(const TensorEvidence& tensor, bool open) {
 
 Markup evidence(const Record& record) {
   Markup block;
-  if (record.tensors.empty()) return block;
-  if (record.shrunk && record.shrunk->line != record.line) block += note("As first found, in " + code(record.line));
   if (record.tensors.size() > 1) block += agreement(record.tensors);
   size_t plotted = 0;
   for (const TensorEvidence& tensor : record.tensors) {
@@ -94,7 +97,9 @@ Markup account_of(const Record& record) {
   if (!record.reason.empty()) account += tag("p", record.reason);
   for (const std::string& sentence : shown.notes) account += tag("p", sentence);
   account += command(shown.replay);
-  if (!shown.origin.empty()) account += note("This line is " + shown.origin + ".");
+  if (shown.line != record.line) {
+    account += note("Shrunk from " + code(record.line) + (record.tensors.empty() ? "" : ", which is shown below."));
+  }
   return account + evidence(record);
 }
 

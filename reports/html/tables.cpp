@@ -39,8 +39,11 @@ Markup unjudged(const Run& run) {
   }
   if (rows.empty()) return {};
   const Markup list = table("Cases that were not judged", {"Status", "Cases", "Why, and one of them"}, rows, 100);
-  if (rows.size() <= 3 || conclude(run).tally.errors > 0) return list;
-  return tag("details", {{"class", "more"}}, tag("summary", counted(rows.size(), "reason")) + list);
+  const Tally tally = conclude(run).tally;
+  if (rows.size() <= 3 || tally.errors > 0) return list;
+  const std::string summary =
+      counted(tally.undecided + tally.unsupported, "case") + ", for " + counted(rows.size(), "reason");
+  return tag("details", {{"class", "more"}}, tag("summary", summary) + list);
 }
 
 Markup changes(const Run& run) {
