@@ -14,7 +14,7 @@ constexpr size_t kLeastPluginSize = offsetof(LockstepPlugin, operator_at) + size
 constexpr size_t kLeastOperatorSize = offsetof(LockstepOperator, destroy) + sizeof(LockstepOperator::destroy);
 
 const LockstepPlugin& plugin_in(void* library) {
-  if (library == nullptr) throw bad_input(fmt::format("it cannot be loaded: {}.", dlerror()));
+  if (library == nullptr) throw bad_input(fmt::format("it is no plugin that can be loaded here: {}.", dlerror()));
   const auto get = reinterpret_cast<decltype(&lockstep_plugin)>(dlsym(library, "lockstep_plugin"));
   if (get == nullptr) {
     throw bad_input("it is no plugin: it does not export lockstep_plugin. Include <lockstep/plugin.hpp> in it.");

@@ -302,6 +302,32 @@ TEST_P(DeviceChecks, AllowWhatIsDeclared) {
   }
 }
 
+// No card is involved: the virtual GPU's libraries stand in for the runtime, and any library for the driver.
+TEST(Card, NeedsADriverAndThenOnlyThePublicRuntime) {
+  const std::string layers = plugin("device-layers");
+  if (!fs::exists(layers) || fs::exists("/dev/nvidiactl")) GTEST_SKIP() << "built without nvcc, or there is a card";
+  EXPECT_EQ(open_target(layers).device, "virtual");
+  EXPECT_THAT([&] { open_target(layers, "cuda:0"); },
+              testing::Throws<Error>(testing::Property(&Error::code, ExitCode::could_not_check)));
+
+  const fs::path folder = fs::path(testing::TempDir()) / ("driver" + std::to_string(getpid()));
+  fs::create_directories(folder);
+  fs::create_symlink(plugin("bare"), folder / "libcuda.so.1");
+  const Environment runtime = virtual_gpu_environment(LOCKSTEP_BUILD "/lib/lockstep/virtual");
+  const Scoped preload("LD_PRELOAD", runtime.at("LD_PRELOAD").c_str());
+  const Scoped path("LD_LIBRARY_PATH", (folder.string() + ":" LOCKSTEP_BUILD "/lib/lockstep/virtual").c_str());
+
+  const Target card = open_target(layers);
+  EXPECT_EQ(card.device, "cuda:0");
+  for (const char* line : {"embedding:stream=late", "embedding:calls=many", "embedding:tile=9", "linear:bias=0"}) {
+    const Record record = run(card, line);
+    EXPECT_EQ(outcome(record), "pass") << line << words(record);
+  }
+  EXPECT_EQ(outcome(run(open_target(plugin("device-layers", "overrun")), "embedding")), "guard-overwritten");
+  EXPECT_THAT([&] { open_target(layers, "cuda:9"); }, ThrowsMessage<Error>(HasSubstr("numbered from 0")));
+  fs::remove_all(folder);
+}
+
 INSTANTIATE_TEST_SUITE_P(Checks, DeviceChecks, testing::Values("all", "none"),
                          [](const auto& info) { return std::string(info.param); });
 

@@ -45,12 +45,29 @@ std::optional<Variation> single_call_variation(const Examiner& examiner) {
   return std::nullopt;
 }
 
+// One slip in the manner of a call trips over every tensor. The first of each kind stands for the others.
+void merge_by_kind(std::vector<Finding>& findings) {
+  std::vector<Finding> merged;
+  for (Finding& finding : findings) {
+    const auto first = std::find_if(merged.begin(), merged.end(), [&](const Finding& it) {
+      return it.kind == finding.kind && it.severity == finding.severity;
+    });
+    if (first == merged.end()) {
+      merged.push_back(std::move(finding));
+    } else {
+      first->count += finding.count;
+    }
+  }
+  findings = std::move(merged);
+}
+
 }  // namespace
 
 std::optional<Attempt> blame(Attempt attempt, const char* kind, const std::string& circumstances,
                              const std::string& advice) {
   if (attempt.is_sound()) return std::nullopt;
-  const std::vector<Finding>& findings = attempt.results.findings;
+  std::vector<Finding>& findings = attempt.results.findings;
+  merge_by_kind(findings);
   const auto cause =
       std::find_if(findings.begin(), findings.end(), [](const Finding& it) { return it.severity == Severity::error; });
   Finding finding{.kind = kind,
