@@ -214,7 +214,9 @@ void Stack<T>::backward_from(const Call& call, const StackShape& shape, const T*
 
 std::string stack_declarations(const std::string& own_options) {
   return "options: layers direction lengths batch_first history bias masks variational_x variational_h dropout " +
-         own_options + "; deterministic: forward; offset: all; strided: x dy; malformed: index=survive empty=refuse";
+         own_options +
+         "; deterministic: forward; offset: all; strided: x dy; "
+         "malformed: index=survive empty=refuse no-steps=refuse";
 }
 
 #define INSTANTIATE(T) template class Stack<T>;

@@ -141,9 +141,10 @@ class Wkv {
   }
 };
 
-const bool registered = add_in_all_types<Wkv>("wkv",
-                                              "options: direction lengths batch_first; deterministic: forward; "
-                                              "offset: all; strided: dy; malformed: index=survive empty=survive");
+const bool registered =
+    add_in_all_types<Wkv>("wkv",
+                          "options: direction lengths batch_first; deterministic: forward; "
+                          "offset: all; strided: dy; malformed: index=survive empty=survive no-steps=survive");
 
 }  // namespace
 }  // namespace lockstep::cuda
