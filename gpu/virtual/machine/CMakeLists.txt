@@ -3,3 +3,14 @@ lockstep_library(vgpu-machine FOLDERS . code memory execution instructions
 # A register is read as whatever type an instruction names, and loops over lanes must become vector code.
 target_compile_options(lockstep-vgpu-machine PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math
                        -ftree-vectorize)
+
+if(TARGET vgpu-machine-bench)
+  set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/bench_kernels)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/bench_kernels.ptx)
+  target_compile_definitions(vgpu-machine-bench PRIVATE LOCKSTEP_BENCH_PTX="${ptx}" LOCKSTEP_BENCH_OPENCL="${kernels}.cl")
+  if(CMAKE_CUDA_COMPILER)
+    add_custom_command(OUTPUT ${ptx} DEPENDS ${kernels}.cu
+                       COMMAND ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_75 -lineinfo ${kernels}.cu -o ${ptx})
+    target_sources(vgpu-machine-bench PRIVATE ${ptx})
+  endif()
+endif()

@@ -102,7 +102,7 @@ void Block::arrive(Warp& warp, const Instruction& instruction, uint32_t number) 
   }
   if (barrier.expected == 0) {
     check_alignment(warp, instruction, barrier);
-  } else if (barrier.expected < live_threads_ || !barrier.all_wait || barrier.expected < warp_count_ * kWarpSize) {
+  } else {
     barrier.released = launch_->sync_graph().join(barrier.released, release(warp, warp.active));
   }
   try_to_open(number);

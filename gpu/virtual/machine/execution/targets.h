@@ -91,7 +91,7 @@ class Targets {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       const Pointer distance = pointers[lane] - zero;
       const auto low = static_cast<uint32_t>(distance), high = static_cast<uint32_t>(uint64_t{distance} >> 32);
-      inside[lane] = to_cell((((high & high_bits) | ((low + phase) & (size - 1))) == 0) & (low <= last));
+      inside[lane] = to_cell<bool>((((high & high_bits) | ((low + phase) & (size - 1))) == 0) & (low <= last));
       footprint.offsets[lane] = offsets[lane] = low & inside[lane];
     }
     offsets[kWarpSize] = 0;
