@@ -167,7 +167,9 @@ TEST(Worker, LosesOnlyTheCaseThatKillsItSlow) {
   const Scoped more_time("LOCKSTEP_TIME_LIMIT", "5m");
   EXPECT_EQ(outcome(run(open_target(plugin("host-gru", "hoard")), "gru:T=13")), "out-of-memory");
   EXPECT_EQ(outcome(run(open_target(plugin("host-gru", "throw")), "gru:T=2")), "backend-error");
+#ifndef __SANITIZE_ADDRESS__  // its allocator keeps no totals for mallinfo
   EXPECT_EQ(outcome(run(open_target(plugin("host-gru", "leak")), "gru:T=2,H=2,calls=many")), "memory-growth");
+#endif
 }
 
 TEST(Worker, RunsOnWhatItDumped) {
@@ -280,7 +282,12 @@ TEST_P(DeviceChecks, StayQuietOnHonestKernels) {
 TEST_P(DeviceChecks, EachFireOnTheirSlip) {
   for (const Slip& slip : kSlips) {
     const bool checked = GetParam() == std::string("all") && slip.checked_kind != nullptr;
-    const Record record = run(target(slip.name, slip.declarations), slip.line);
+    const Target slipping = target(slip.name, slip.declarations);
+    Record record = run(slipping, slip.line);
+    // Without the race check, only an unlucky schedule shows a stream that is never joined.
+    for (int sched = 2; slip.name == std::string("unjoined") && record.status == Status::pass && sched <= 5; ++sched) {
+      record = run(slipping, std::string(slip.line) + ",sched=" + std::to_string(sched));
+    }
     EXPECT_EQ(outcome(record), checked ? slip.checked_kind : slip.kind) << slip.name << words(record);
   }
 }

@@ -51,8 +51,8 @@ SharedProblem Examiner::pose(const Options& options) const {
   return std::make_shared<const Problem>(std::move(problem));
 }
 
-Results Examiner::call(const Problem& problem, const Manner& manner) const {
-  rig.device.restart(subject.schedule());
+Results Examiner::call(const Problem& problem, const Manner& manner, uint64_t round) const {
+  rig.device.restart(subject.schedule() + (round << 32));
   Instance instance(rig, manner);
   Results results = instance.call(problem);
   instance.close(results);

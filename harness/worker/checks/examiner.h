@@ -36,7 +36,8 @@ struct Examiner {
   // Generated inputs for these options, fitted to the backend.
   SharedProblem pose(const Options& options) const;
   // One call on a new object. The schedule starts anew, so on the virtual GPU equal calls give equal results.
-  Results call(const Problem& problem, const Manner& manner) const;
+  // Each further `round` has another schedule.
+  Results call(const Problem& problem, const Manner& manner, uint64_t round = 0) const;
   Attempt judge(SharedProblem problem, Results results) const;
   // The same, but results with the bits of an attempt at the same problem need no second verdict.
   Attempt judge_beside(const Attempt& judged, Results results) const;

@@ -45,6 +45,12 @@ std::optional<Variation> single_call_variation(const Examiner& examiner) {
   return std::nullopt;
 }
 
+// Work that is not joined to its stream may still finish in time by luck, so a small case has several tries.
+uint64_t rounds(const Case& subject) {
+  constexpr double kSmallWork = 1e5;
+  return subject.call.is("stream", "late") && estimate_work(*subject.op, subject.options) <= kSmallWork ? 8 : 1;
+}
+
 // One slip in the manner of a call trips over every tensor. The first of each kind stands for the others.
 void merge_by_kind(std::vector<Finding>& findings) {
   std::vector<Finding> merged;
@@ -92,8 +98,12 @@ std::optional<Attempt> vary_call(const Examiner& examiner, const Attempt& ordina
   if (!call.is("tile", "1")) return check_tiled(examiner, ordinary, notes);
   const std::optional<Variation> variation = single_call_variation(examiner);
   if (!variation) return std::nullopt;
-  return blame(examiner.judge_beside(ordinary, examiner.call(*ordinary.problem, variation->manner)), variation->kind,
-               variation->circumstances, variation->advice);
+  for (uint64_t round = 0; round < rounds(examiner.subject); ++round) {
+    Attempt attempt = examiner.judge_beside(ordinary, examiner.call(*ordinary.problem, variation->manner, round));
+    if (!attempt.is_sound())
+      return blame(std::move(attempt), variation->kind, variation->circumstances, variation->advice);
+  }
+  return std::nullopt;
 }
 
 }  // namespace lockstep
