@@ -8,10 +8,21 @@ Array merged_bias(const Parameters& parameters) {
   return bx ? bx : br;
 }
 
+// Backward is in the closed form that kernels use. The derived one ends by taking out a row's mean, and with it an
+// error that they keep: the rounding of v's mean, which counts where the spread is far smaller.
+Array standardize(const Array& v, double epsilon) {
+  const Array values = detach(v), centered = values - mean(values, -1);
+  const Array inverse_spread = rsqrt(mean(centered * centered, -1) + epsilon);
+  const Array standard = centered * inverse_spread;
+  return with_gradients(standard, {v}, [standard, inverse_spread](const Array& upstream) {
+    const Array saved = stored(standard);
+    return std::vector{stored(inverse_spread) * (upstream - mean(upstream, -1) - saved * mean(upstream * saved, -1))};
+  });
+}
+
 Array normalize(const Array& v, const Array& gamma) {
   constexpr double kEpsilon = 1e-5;
-  const Array centered = v - mean(v, -1);
-  return stored(centered * rsqrt(mean(centered * centered, -1) + kEpsilon) * gamma);
+  return stored(standardize(v, kEpsilon) * gamma);
 }
 
 Option activation_option() { return choice_option("activation", {"tanh", "relu"}, "φ; ReLU has slope 0 at 0"); }

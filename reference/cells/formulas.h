@@ -14,7 +14,10 @@ inline Array blend(const Array& gate, const Array& a, const Array& b) { return b
 // bx + br, for a cell in which only their sum matters. A kernel may round either on its way into that sum.
 Array merged_bias(const Parameters& parameters);
 
-// Over the last axis, with no β.
+// (v − mean) / √(variance + ε), over the last axis.
+Array standardize(const Array& v, double epsilon);
+
+// A layer norm with no β.
 Array normalize(const Array& v, const Array& gamma);
 inline constexpr const char* kLayerNormEquation = "LN(v; γ) = γ ⊙ (v − mean v) / √(var v + 1e-5), over a whole row";
 
