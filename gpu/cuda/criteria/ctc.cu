@@ -167,9 +167,10 @@ struct Ctc {
   }
 };
 
-const bool added =
-    add_in_all_types<Ctc>("ctc", "options: input gradient blank zero_infinity undefined; deterministic: forward" +
-                                     kCriterion + kSurvivesBadIndices);
+const bool added = add_in_all_types<Ctc>(
+    "ctc",
+    "options: input gradient blank zero_infinity undefined; deterministic: forward; malformed: no-steps=survive" +
+        kCriterion + kSurvivesBadIndices);
 
 }  // namespace
 }  // namespace lockstep::cuda

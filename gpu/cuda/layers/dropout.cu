@@ -28,8 +28,8 @@ struct DropoutAdapter {
   }
 };
 
-const bool added =
-    add_in_all_types<DropoutAdapter>("dropout", "options: dropout scaling masks; deterministic: yes" + kLayer);
+const bool added = add_in_all_types<DropoutAdapter>(
+    "dropout", "options: dropout scaling masks; deterministic: yes; malformed: no-steps=survive" + kLayer);
 
 }  // namespace
 

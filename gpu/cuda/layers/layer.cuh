@@ -23,6 +23,7 @@ struct Windows {
 
 inline Windows windows_of(const Call& call) {
   const int64_t frames = call.integer("T"), width = call.integer("width");
+  if (frames == 0 || frames < width) Call::refuse("no window fits in the frames");
   return {call.integer("N"), frames, call.integer("C"), width == 0 ? frames : width, call.integer("stride")};
 }
 

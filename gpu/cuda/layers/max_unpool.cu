@@ -75,8 +75,8 @@ struct MaxUnpool {
   }
 };
 
-const bool added =
-    add_in_all_types<MaxUnpool>("max-unpool", "options: width stride duplicates; malformed: index=survive" + kLayer);
+const bool added = add_in_all_types<MaxUnpool>(
+    "max-unpool", "options: width stride duplicates; malformed: index=survive no-steps=survive" + kLayer);
 
 }  // namespace
 }  // namespace lockstep::cuda

@@ -64,7 +64,8 @@ struct Prelu {
   }
 };
 
-const bool added = add_in_all_types<Prelu>("prelu", "options: per_channel; deterministic: forward" + kLayer);
+const bool added = add_in_all_types<Prelu>(
+    "prelu", "options: per_channel; deterministic: forward; malformed: no-steps=survive" + kLayer);
 
 }  // namespace
 }  // namespace lockstep::cuda

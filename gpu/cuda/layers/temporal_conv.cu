@@ -40,8 +40,8 @@ struct TemporalConvAdapter {
   }
 };
 
-const bool added =
-    add_in_all_types<TemporalConvAdapter>("temporal-conv", "options: width stride bias; deterministic: yes" + kLayer);
+const bool added = add_in_all_types<TemporalConvAdapter>(
+    "temporal-conv", "options: width stride bias; deterministic: yes; malformed: no-steps=refuse" + kLayer);
 
 }  // namespace
 

@@ -97,7 +97,8 @@ struct TemporalMaxPoolAdapter {
 };
 
 const bool added = add_in_all_types<TemporalMaxPoolAdapter>(
-    "temporal-max-pool", "options: width stride ties nan index_from; deterministic: forward" + kLayer);
+    "temporal-max-pool",
+    "options: width stride ties nan index_from; deterministic: forward; malformed: no-steps=refuse" + kLayer);
 
 }  // namespace
 

@@ -147,6 +147,7 @@ template <class T>
 class CharCnnLm {
  public:
   void forward(Call& call) {
+    if (call.count("target") == 0) Call::refuse("there are no words");
     if (reads_characters(call)) Encoder<T>(call).forward();
     lstm_.forward_from(call, lstm_shape(call), features(call));
     Decoder<T>(call).forward();
@@ -179,7 +180,8 @@ class CharCnnLm {
 
 const bool added = add_in_all_types<CharCnnLm>(
     "char-cnn-lm",
-    "options: L A F encoder widths highways layers dropout masks; deterministic: forward" + kSurvivesBadIndices);
+    "options: L A F encoder widths highways layers dropout masks; deterministic: forward; offset: all; "
+    "malformed: index=survive empty=refuse no-steps=refuse");
 
 }  // namespace
 }  // namespace lockstep::cuda
