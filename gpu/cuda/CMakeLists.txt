@@ -18,3 +18,6 @@ add_library(cuda-backend MODULE)
 target_link_libraries(cuda-backend PRIVATE cuda-kernels)
 set_target_properties(cuda-backend PROPERTIES PREFIX "" OUTPUT_NAME cuda)
 lockstep_ship(cuda-backend ${LOCKSTEP_LIB_DIR}/backends)
+
+lockstep_python_tests(cuda.cells cells/test_cell_kernels.py)
+lockstep_python_tests(cuda.kernels test_kernels.py)

@@ -1,3 +1,4 @@
+#include "reference/cells/formulas.h"
 #include "reference/layers/layers.h"
 
 namespace lockstep::layers {
@@ -14,8 +15,7 @@ std::vector<TensorSpec> tensors(const Options& options) {
 
 void forward(Pass& pass) {
   const Array x = pass.input("x"), gamma = pass.optional_input("gamma"), beta = pass.optional_input("beta");
-  const Array centred = x - mean(x, -1);
-  Array y = centred * rsqrt(mean(centred * centred, -1) + pass.options().real("epsilon"));
+  Array y = standardize(x, pass.options().real("epsilon"));
   if (gamma) y = y * gamma;
   if (beta) y = y + beta;
   pass.output("y", y);
