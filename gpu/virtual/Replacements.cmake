@@ -72,6 +72,8 @@ function(vgpu_replacement library)
   lockstep_glob(sources *.cpp api)
   list(FILTER sources EXCLUDE REGEX "/versioned\\.cpp$")
   vgpu_objects(${library}-api ${sources})
+  # The files are short, and their headers are not.
+  set_target_properties(${library}-api PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   foreach(major 12 13)
     set(target virtual-${library}-${major})
     set(file lib${library}.so.${major})

@@ -60,6 +60,12 @@ class ElfFile {
     });
   }
 
+  bool mentions(std::string_view text) {
+    const Elf64_Shdr* constants = section(".rodata");
+    const auto bytes = constants ? contents<char>(*constants) : std::vector<char>{};
+    return std::string_view(bytes.data(), bytes.size()).find(text) != std::string_view::npos;
+  }
+
  private:
   static std::string_view text_at(std::span<const char> strings, uint64_t offset) {
     if (offset >= strings.size()) return {};
@@ -88,8 +94,10 @@ CudaBinary inspect(ElfFile file) {
   for (const std::string& library : binary.needed) {
     if (library.starts_with(kRuntime)) binary.runtime_major = std::atoi(library.c_str() + kRuntime.size());
   }
-  // Device code registers itself with a runtime: if that call leaves the file, the runtime is not in it.
-  binary.static_runtime = file.section(".nvFatBinSegment") && !file.imports("__cudaRegisterFatBinary");
+  // nvcc leaves a fat binary in all that it links, kernels or not, and only a runtime looks for the driver by name.
+  binary.static_runtime = binary.runtime_major == 0 && file.section(".nvFatBinSegment") &&
+                          !file.imports("__cudaRegisterFatBinary") && file.mentions("libcuda.so.1");
+  if (!binary.static_runtime && !file.imports("__cudaRegisterFunction")) return binary;
   for (const char* name : {".nv_fatbin", "__nv_relfatbin"}) {
     const Elf64_Shdr* section = file.section(name);
     if (!section) continue;

@@ -25,9 +25,11 @@ endfunction()
 set(device_subjects bounds definedness races barriers calls)
 probe_program(optimised 80-virtual ${device_subjects} streams runtime blas)
 target_link_libraries(probes-optimised PRIVATE CUDA::cublas)
-probe_program(debug 75-virtual ${device_subjects} FLAGS -G -w --no-compress)
+probe_program(debug 75-virtual ${device_subjects})
+set_target_properties(probes-debug PROPERTIES COMPILE_OPTIONS -G)  # in place of -lineinfo
 probe_program(linked 90 ${device_subjects} callee FLAGS --use_fast_math)
 set_target_properties(probes-linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+target_link_options(probes-linked PRIVATE $<DEVICE_LINK:-w>)  # one probe recurses on purpose
 probe_program(per-thread 86-virtual streams FLAGS --default-stream=per-thread)
 
 lockstep_python_tests(probes test_probes.py)

@@ -306,6 +306,15 @@ PROBE(stream_ordered_memory_lent_to_another_stream, "clean") { use_stream_ordere
 PROBE(stream_ordered_memory_used_too_early, "stream-race") { use_stream_ordered_memory(false, true); }
 PROBE(stream_ordered_memory_freed_too_early, "stream-race|use-after-free") { use_stream_ordered_memory(true, false); }
 
+PROBE(stream_ordered_memory_is_given_back_in_time, "clean") {
+  const Stream stream;
+  for (int t = 0; t < 600; ++t) {
+    void* scratch = nullptr;
+    OK(cudaMallocAsync(&scratch, 128 << 20, stream));
+    OK(cudaFreeAsync(scratch, stream));
+  }
+}
+
 PROBE(use_after_a_stream_ordered_free, "use-after-free") {
   const Stream stream;
   int* scratch = nullptr;
@@ -383,6 +392,27 @@ PROBE(graph_with_its_own_scratch_is_updated, "clean", kVirtualOnly) {
   OK(cudaGraphExecUpdate(executable, graphs[1], &info));
   OK(cudaGraphLaunch(executable, stream));
   EXPECT(total.is_all(31));
+}
+
+PROBE(captured_arguments_are_changed_and_the_graph_nested, "clean") {
+  const Buffer<int> data(kSize, 0);
+  const Stream stream;
+  Graph inner, outer;
+  OK(capture(stream, inner, [&] { set(data, 1, kSize, stream); }));
+  cudaGraphNode_t node;
+  size_t count = 1;
+  cudaKernelNodeParams launch;
+  OK(cudaGraphGetNodes(inner, &node, &count));
+  OK(cudaGraphKernelNodeGetParams(node, &launch));
+  EXPECT(launch.blockDim.x == kSize && *static_cast<int*>(launch.kernelParams[1]) == 1);
+  int value = 9;
+  void* arguments[] = {launch.kernelParams[0], &value};
+  launch.kernelParams = arguments;
+  OK(cudaGraphKernelNodeSetParams(node, &launch));
+  OK(cudaGraphCreate(&outer.handle, 0));
+  OK(cudaGraphAddChildGraphNode(&node, outer, nullptr, 0, inner));
+  OK(cudaGraphLaunch(Executable(outer), stream));
+  EXPECT(data.is_all(9));
 }
 
 void launch_built_graph(bool with_edge) {

@@ -11,12 +11,15 @@
 
 namespace lockstep::vgpu {
 
+class Graph;
+
 struct GraphNode {
   cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
   Task task;
   int device = 0;
   std::vector<cudaGraphNode_t> after;
   cudaEvent_t event = nullptr;  // that it records or waits for
+  std::shared_ptr<const Graph> child;
   bool enabled = true;
 };
 

@@ -16,11 +16,14 @@
 
 namespace lockstep::vgpu {
 
+struct KernelLaunch;
+
 // Has at most one of the two functions. A graph may run it many times.
 struct Task {
   std::function<void(const Queue&)> on_device;
   std::function<void()> on_host;
-  size_t held_bytes = 0;
+  size_t held_bytes = 0;                 // of memory that is released once it has run
+  std::shared_ptr<KernelLaunch> launch;  // if that is what it is
 };
 
 // Every method needs `mutex` held, and those that wait release it meanwhile. Once it has started its helper thread, a

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "support/error.h"
-
 namespace lockstep::vgpu {
 namespace {
 
@@ -87,13 +85,15 @@ void Streams::leave(const Stream& stream) {
   if (is_blocking(stream)) (stream.legacy ? order.legacy : order.blocking).join(stream.after);
 }
 
+void Streams::capture(Stream& stream, GraphNode node) {
+  require(!stream.captured.capture->invalidated, cudaErrorStreamCaptureInvalidated);
+  node.device = stream.device;
+  node.after = stream.captured.after;
+  stream.captured.after = {add_node(stream.captured.capture->graph, std::move(node))};
+}
+
 void Streams::submit(Stream& stream, Task task, cudaGraphNodeType type) {
-  if (stream.captured.active()) {
-    require(!stream.captured.capture->invalidated, cudaErrorStreamCaptureInvalidated);
-    stream.captured.after = {
-        add_node(stream.captured.capture->graph, {type, std::move(task), stream.device, stream.captured.after})};
-    return;
-  }
+  if (stream.captured.active()) return capture(stream, {type, std::move(task)});
   enter(stream);
   if (!stream.track) stream.track = scheduler_.lease_track(stream.after);
   scheduler_.submit(std::move(task), stream.device, *stream.track, stream.after);
@@ -144,7 +144,9 @@ Frontier Streams::run_graph(const Graph& graph, std::span<const cudaGraphNode_t>
     const GraphNode& node = graph.nodes().at(handle);
     Frontier& after = ends[handle] = start;
     for (cudaGraphNode_t earlier : node.after) after.join(ends[earlier]);
-    if (node.type == cudaGraphNodeTypeWaitEvent) {
+    if (node.child) {
+      after = run_graph(*node.child, node.child->sorted(), after);
+    } else if (node.type == cudaGraphNodeTypeWaitEvent) {
       after.join(events.at(node.event).after);
     } else if (node.type == cudaGraphNodeTypeEventRecord) {
       Event& event = events.at(node.event);
@@ -161,7 +163,8 @@ Frontier Streams::run_graph(const Graph& graph, std::span<const cudaGraphNode_t>
 }
 
 void Streams::launch(GraphExec& exec, Stream& stream) {
-  if (stream.captured.active()) throw could_not_check("cudaGraphLaunch into a capturing stream is not implemented");
+  if (stream.captured.active())
+    return capture(stream, {.type = cudaGraphNodeTypeGraph, .child = std::make_shared<Graph>(exec.graph)});
   enter(stream);
   stream.after.join(exec.last_launch);
   stream.after = exec.last_launch = run_graph(exec.graph, exec.order, stream.after);

@@ -80,6 +80,7 @@ class Streams {
   Frontier end_of_device(int device);
 
   void begin_capture(Stream& stream, cudaStreamCaptureMode mode);
+  void capture(Stream& stream, GraphNode node);
   cudaGraph_t end_capture(Stream& stream);
   // For calls such as cudaMalloc, which a capture cannot hold and whose mode may forbid.
   void refuse_if_capturing(cudaStreamCaptureMode thread_mode);

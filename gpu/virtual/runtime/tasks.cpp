@@ -73,9 +73,11 @@ Task kernel_task(Runtime& runtime, const void* function, const LaunchShape& shap
   for (size_t i = 0; i < kernel.parameters.size(); ++i) {
     std::memcpy(bytes.data() + kernel.parameters[i].offset, arguments[i], kernel.parameters[i].size);
   }
-  return {.on_device = [&runtime, &kernel, shape, bytes = std::move(bytes)](const Queue& queue) {
-    runtime.set_outcome(queue.device, runtime.machine.launch(kernel, shape, bytes, queue));
-  }};
+  const auto launch = std::make_shared<KernelLaunch>(KernelLaunch{function, kernel, shape, std::move(bytes)});
+  const auto run = [&runtime, &held = *launch](const Queue& queue) {
+    runtime.set_outcome(queue.device, runtime.machine.launch(held.kernel, held.shape, held.arguments, queue));
+  };
+  return {.on_device = run, .launch = launch};
 }
 
 Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t value, size_t element_bytes) {

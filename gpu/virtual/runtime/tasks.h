@@ -11,6 +11,16 @@ inline Address address_of(const void* pointer) { return reinterpret_cast<Address
 inline bool lies_on_host(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::registered; }
 inline bool host_can_see(MemoryKind kind) { return lies_on_host(kind) || kind == MemoryKind::managed; }
 
+struct KernelLaunch {
+  const void* function;
+  const Kernel& kernel;
+  LaunchShape shape;
+  std::vector<std::byte> arguments;
+  // For cudaGraphKernelNodeGetParams.
+  std::vector<std::byte> lent_arguments;
+  std::vector<void*> argument_pointers;
+};
+
 Task kernel_task(Runtime& runtime, const void* function, const LaunchShape& shape, void** arguments);
 
 // Fills with the low `element_bytes` of `value`.

@@ -106,6 +106,31 @@ cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t* node, cudaGraph_t graph, c
   });
 }
 
+cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams* parameters) {
+  return on_device([&](Runtime& runtime) {
+    KernelLaunch& launch = required(runtime.streams.node(node).task.launch.get());
+    // An instantiated graph may share the launch, and must not see what the program writes through these pointers.
+    if (launch.argument_pointers.empty()) {
+      launch.lent_arguments = launch.arguments;
+      for (const Parameter& parameter : launch.kernel.parameters) {
+        launch.argument_pointers.push_back(&launch.lent_arguments[parameter.offset]);
+      }
+    }
+    const auto [grid, block, shared_bytes, cooperative] = launch.shape;
+    required(parameters) = {const_cast<void*>(launch.function), dim3(grid.x, grid.y, grid.z),
+                            dim3(block.x, block.y, block.z), static_cast<unsigned>(shared_bytes),
+                            launch.argument_pointers.data()};
+  });
+}
+
+cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                                       size_t count, cudaGraph_t child) {
+  return add_node(node, graph, after, count, [&](Runtime& runtime) {
+    const auto copy = std::make_shared<Graph>(runtime.streams.graphs.at(child));
+    return GraphNode{.type = cudaGraphNodeTypeGraph, .child = copy};
+  });
+}
+
 cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
                                   size_t count) {
   return add_node(node, graph, after, count, [](Runtime&) { return GraphNode{}; });
@@ -190,6 +215,14 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* exec, cudaGraph_t handle, unsi
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* exec, cudaGraph_t graph, unsigned long long flags) {
   return cudaGraphInstantiate(exec, graph, flags);
+}
+
+cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t* exec, cudaGraph_t graph,
+                                           cudaGraphInstantiateParams* parameters) {
+  const cudaError_t status = cudaGraphInstantiate(parameters ? exec : nullptr, graph, 0);
+  if (parameters)
+    parameters->result_out = status == cudaSuccess ? cudaGraphInstantiateSuccess : cudaGraphInstantiateError;
+  return status;
 }
 
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t exec, cudaGraph_t graph, cudaGraphExecUpdateResultInfo* info) {

@@ -9,6 +9,8 @@ using namespace lockstep::vgpu;
 namespace {
 
 constexpr size_t kPitchAlignment = 512;
+// Watching all of a large workspace would cost shadow memory for bytes that nothing ever touches.
+constexpr size_t kWatchedAtAllocation = 1 << 20;
 
 void* allocate(Runtime& runtime, size_t size, MemoryKind kind) {
   if (size == 0) return nullptr;
@@ -105,7 +107,7 @@ cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t handle) {
     const auto open = [&machine = runtime.machine, base, size](const Queue& queue) {
       if (!machine.allocation_at(base)) return;
       machine.mark_accessible(base, size, true);
-      machine.begin("cudaMallocAsync", queue).write({base, size}, "the allocation");
+      machine.begin("cudaMallocAsync", queue).write({base, std::min(size, kWatchedAtAllocation)}, "the allocation");
       machine.mark_undefined(base, size);
     };
     runtime.streams.submit(stream, {.on_device = open}, cudaGraphNodeTypeMemAlloc);
@@ -130,7 +132,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
       if (of_graph) return set_graph_memory_live(machine, base, false);
       machine.free(base, queue);
     };
-    runtime.streams.submit(stream, {.on_device = release}, cudaGraphNodeTypeMemFree);
+    runtime.streams.submit(stream, {.on_device = release, .held_bytes = allocation->size}, cudaGraphNodeTypeMemFree);
   });
 }
 
@@ -167,6 +169,12 @@ cudaError_t cudaHostGetDevicePointer(void** on_card, void* on_host, unsigned) {
     require(allocation && lies_on_host(allocation->kind));
     required(on_card) = on_host;
   });
+}
+
+cudaError_t cudaHostGetFlags(unsigned* flags, void* memory) {
+  void* on_card = nullptr;
+  if (flags) *flags = cudaHostAllocPortable | cudaHostAllocMapped;  // as all pinned memory is here
+  return cudaHostGetDevicePointer(flags ? &on_card : nullptr, memory, 0);
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {

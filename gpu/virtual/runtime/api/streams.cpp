@@ -22,12 +22,6 @@ cudaError_t query(Target target) {
   return status == cudaSuccess && !ready ? cudaErrorNotReady : status;
 }
 
-// An event that crosses the border of a capture becomes a node of its own.
-void capture_event(Runtime& runtime, Stream& stream, cudaGraphNodeType type, cudaEvent_t event) {
-  runtime.streams.submit(stream, {}, type);
-  runtime.streams.node(stream.captured.after.front()).event = event;
-}
-
 }  // namespace
 
 extern "C" {
@@ -87,7 +81,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned
   return on_device([&](Runtime& runtime) {
     require(flags <= cudaEventWaitExternal);
     Stream& stream = runtime.stream(handle);
-    if (flags && stream.captured.active()) return capture_event(runtime, stream, cudaGraphNodeTypeWaitEvent, event);
+    if (flags && stream.captured.active()) {
+      return runtime.streams.capture(stream, {.type = cudaGraphNodeTypeWaitEvent, .event = event});
+    }
     runtime.streams.wait(stream, runtime.streams.events.at(event));
   });
 }
@@ -126,7 +122,9 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t handle, uns
   return on_device([&](Runtime& runtime) {
     require(flags <= cudaEventRecordExternal);
     Stream& stream = runtime.stream(handle);
-    if (flags && stream.captured.active()) return capture_event(runtime, stream, cudaGraphNodeTypeEventRecord, event);
+    if (flags && stream.captured.active()) {
+      return runtime.streams.capture(stream, {.type = cudaGraphNodeTypeEventRecord, .event = event});
+    }
     runtime.streams.record(runtime.streams.events.at(event), stream);
   });
 }
