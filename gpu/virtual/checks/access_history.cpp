@@ -9,14 +9,31 @@ namespace {
 
 constexpr int kPageShift = 12;
 constexpr size_t kPageSize = size_t{1} << kPageShift;
-constexpr size_t kMostChains = 32;
+constexpr size_t kPartSize = kPageSize / 64, kMostChains = 32;
 
 // A stamp for each cell of a page; null while all are 0.
 using Plane = std::unique_ptr<Stamp[]>;
 
+// Where in a page the newest stamps are, in 64 parts, so that the planes need not be read to learn that all is old.
+struct Summary {
+  Stamp latest = 0;
+  Stamp since = 0;  // `parts` covers the stamps from this on
+  uint64_t parts = 0;
+
+  bool is_below(Stamp floor, uint64_t among) const {
+    return latest < floor || (since <= floor && (parts & among) == 0);
+  }
+
+  void add(Stamp stamp, Stamp floor, uint64_t among) {
+    if (latest < floor) since = floor, parts = 0;
+    latest = std::max(latest, stamp);
+    parts |= among;
+  }
+};
+
 struct Pair {
   Plane first, second;
-  Stamp latest = 0;
+  Summary summary;
 };
 
 // Accesses other than plain writes, by operations that are ordered one after another. An operation joins a chain that
@@ -24,7 +41,10 @@ struct Pair {
 struct Chain {
   std::array<Pair, 3> pairs;  // by AccessKind
 
-  Time latest() const { return stamps::time(std::max({pairs[0].latest, pairs[1].latest, pairs[2].latest})); }
+  Pair& of(AccessKind kind) { return pairs[static_cast<size_t>(kind)]; }
+  Time latest() const {
+    return stamps::time(std::max({pairs[0].summary.latest, pairs[1].summary.latest, pairs[2].summary.latest}));
+  }
 };
 
 // Written without branches, so that loops over cells become vector code.
@@ -65,7 +85,7 @@ struct AccessHistory::Page {
   bool has_block_scope = false;
   int shift = kPageShift;  // a cell has 2^shift bytes
   uint32_t size = 0;
-  Stamp last_write = 0;
+  Summary written;
   Plane writer;
   Chain own;
   std::vector<Chain> others;
@@ -107,8 +127,8 @@ struct AccessHistory::Page {
 
   [[gnu::noinline]] void open(const Timeline& timeline) {
     operation = timeline.start();
-    const Time written = stamps::time(last_write);
-    sees_all_writes = written < timeline.floor() || (writes_are_chained && timeline.is_ordered(written));
+    const Time last_write = stamps::time(written.latest);
+    sees_all_writes = last_write < timeline.floor() || (writes_are_chained && timeline.is_ordered(last_write));
     write_floor = stamps::first_at(sees_all_writes ? operation : timeline.floor());
 
     const auto is_behind = [&](const Chain& chain) { return timeline.is_ordered(chain.latest()); };
@@ -156,6 +176,8 @@ class AccessHistory::Visit {
     Stamp stamp;    // of the first
     int shift;      // 2^shift cells belong to each lane
 
+    uint64_t parts = 0;  // of the page
+
     Stamp mine(size_t i) const { return stamp + static_cast<Stamp>(i >> shift); }
   };
 
@@ -192,20 +214,23 @@ class AccessHistory::Visit {
     }
   }
 
-  void touch(Page& page, const Cells& cells) {
+  void touch(Page& page, Cells cells) {
+    const size_t begin = cells.first << page.shift, last = begin + (cells.count << page.shift) - 1;
+    cells.parts = (~uint64_t{0} << begin / kPartSize) & (~uint64_t{0} >> (63 - last / kPartSize));
     const Stamp write_floor = std::max(page.write_floor, who_.floor);
-    if (page.last_write >= write_floor) check(page, page.writer.get(), cells, write_floor);
+    if (!page.written.is_below(write_floor, cells.parts)) check(page, page.writer.get(), cells, write_floor);
     page.has_block_scope |= stamps::has_block_scope(who_.stamp);
-    if (kind_ != AccessKind::read || page.own.pairs[2].latest >= floor_) check(page, page.own, cells, floor_);
+    if (kind_ != AccessKind::read || page.own.of(AccessKind::atomic_write).summary.latest >= floor_)
+      check(page, page.own, cells, floor_);
     if (page.has_rivals) {
       for (const Chain& chain : page.others) check(page, chain, cells, stamps::first_at(timeline_->floor()));
     }
     if (kind_ == AccessKind::write) {
       fill(page.cells_of(page.writer), cells);
-      page.last_write = std::max(page.last_write, who_.stamp);
+      page.written.add(who_.stamp, floor_, cells.parts);
       page.writes_are_chained = page.sees_all_writes;
     } else {
-      remember(page, page.own.pairs[static_cast<size_t>(kind_)], cells);
+      remember(page, page.own.of(kind_), cells);
     }
   }
 
@@ -213,7 +238,7 @@ class AccessHistory::Visit {
     for (size_t index = 0; index < chain.pairs.size(); ++index) {
       const Pair& pair = chain.pairs[index];
       const auto kind = static_cast<AccessKind>(index);
-      if (pair.latest < floor || !(writes(kind) || writes(kind_))) continue;
+      if (pair.summary.is_below(floor, cells.parts) || !(writes(kind) || writes(kind_))) continue;
       if (is_atomic(kind) && is_atomic(kind_) && !page.has_block_scope) continue;
       check(page, pair.first.get(), cells, floor);
       check(page, pair.second.get(), cells, floor);
@@ -250,8 +275,8 @@ class AccessHistory::Visit {
   }
 
   void remember(Page& page, Pair& pair, const Cells cells) {
-    const bool is_stale = pair.latest < floor_;
-    pair.latest = std::max(pair.latest, who_.stamp);
+    const bool is_stale = pair.summary.is_below(floor_, cells.parts);
+    pair.summary.add(who_.stamp, floor_, cells.parts);
     Stamp* first = page.cells_of(pair.first);
     if (is_stale || are_surely_before(first, cells, floor_)) return fill(first, cells);
     if (who_.block_start != who_.run_start) return remember_when_resumed(page, pair, cells);

@@ -7,6 +7,7 @@
 
 #include "gpu/virtual/checks/timeline.h"
 #include "gpu/virtual/machine/code/module.h"
+#include "gpu/virtual/machine/execution/access_patterns.h"
 #include "gpu/virtual/machine/machine.h"
 #include "gpu/virtual/machine/memory/address_space.h"
 
@@ -23,6 +24,7 @@ struct MachineState {
   FindingLog findings;
   AddressSpace memory;
   Timeline timeline;
+  AccessPatterns patterns;
   std::vector<std::unique_ptr<Module>> modules;
   std::map<std::string, std::shared_ptr<const CodeMap>, std::less<>> operation_names;
   std::vector<std::unique_ptr<Block>> spare_blocks;

@@ -54,7 +54,9 @@ Program::Program(Module& module, size_t kernel) {
   }
   entry_ = &function(kernel);
   kernel_.local_bytes = entry_->local_bytes;
-  for (const SharedArray& array : shared_arrays_) kernel_.static_shared_bytes += array.size;
+  for (const SharedArray& array : shared_arrays_) {
+    if (!array.name.ends_with(kReservedShared)) kernel_.static_shared_bytes += array.size;
+  }
   kernel_.max_dynamic_shared_bytes =
       limits::kSharedPerBlock - std::min(kernel_.static_shared_bytes, limits::kSharedPerBlock);
 }

@@ -14,6 +14,9 @@
 
 namespace lockstep::vgpu {
 
+// Where cooperative groups keep their scratch, in shared memory that counts against no limit.
+inline constexpr std::string_view kReservedShared = "%reserved_smem_offset_1";
+
 // One kernel and the functions that it reaches, decoded.
 class Program {
  public:

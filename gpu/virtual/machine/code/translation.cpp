@@ -59,12 +59,40 @@ void Translation::translate(const ptx::Statement& statement) {
   try {
     decode_instruction(decoder);
     decoder.finish();
+    note_argument_pointer(statement);
   } catch (const Decoder::Unsupported& unsupported) {
     decoder.discard();
     decoder.emit(refuse, {}, {}).mode = static_cast<uint32_t>(function_.refusals.size());
     function_.refusals.push_back(unsupported.what);
     decoder.finish();
   }
+}
+
+// nvcc reads a structure that is passed by value through such pointers.
+void Translation::note_argument_pointer(const ptx::Statement& statement) {
+  const std::vector<ptx::Operand>& operands = statement.operands;
+  const bool adds = statement.opcode == "add.s64" && operands[2].kind == ptx::Operand::Kind::integer;
+  const bool copies =
+      statement.opcode == "mov.b64" || statement.opcode == "mov.u64" || statement.opcode == "cvta.param.u64";
+  if ((!adds && !copies) || !statement.guard.name.empty() || operands[0].name.empty()) return;
+  const auto offset = argument_offset(operands[1].name, statement.scope);
+  if (!offset) return;
+  const auto is_pointer = [&](const ptx::Operand& operand) {
+    return operand.kind == ptx::Operand::Kind::name && operand.name == operands[0].name;
+  };
+  const auto sets_it = [&](const ptx::Statement& other) {
+    if (other.operands.empty()) return false;
+    const ptx::Operand& result = other.operands[0];
+    return is_pointer(result) || std::any_of(result.elements.begin(), result.elements.end(), is_pointer);
+  };
+  if (std::count_if(body_.statements.begin(), body_.statements.end(), sets_it) != 1) return;
+  argument_pointers_[operands[0].name] = *offset + operands[1].value + (adds ? operands[2].value : 0);
+}
+
+std::optional<size_t> Translation::argument_offset(std::string_view name, uint32_t scope) {
+  if (const auto found = argument_pointers_.find(name); found != argument_pointers_.end()) return found->second;
+  const auto named = meaning(name, scope);
+  return named && named->kind == Kind::argument ? std::optional(named->value) : std::nullopt;
 }
 
 Site Translation::site_of(const ptx::Statement& statement) {
@@ -136,6 +164,8 @@ std::optional<Translation::Meaning> Translation::meaning(std::string_view name, 
   for (int at = static_cast<int>(scope); at >= 0; at = body_.scopes[at].parent) {
     if (const auto meaning = declared_meaning(name, at)) return meaning;
   }
+  if (name == kReservedShared)
+    return Meaning{Kind::address, program_.shared_address({.name = kReservedShared, .size = 1024})};
   const Module::Symbol* symbol = program_.module().find(definition_.unit, name);
   if (symbol == nullptr) return std::nullopt;
   return Meaning{Kind::address,

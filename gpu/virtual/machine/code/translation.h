@@ -32,6 +32,8 @@ class Translation {
   Function& function() { return function_; }
 
   std::optional<Meaning> meaning(std::string_view name, uint32_t scope);
+  // Where among a kernel's arguments a name points: one of them, or a register that is set once to point into one.
+  std::optional<size_t> argument_offset(std::string_view name, uint32_t scope);
   std::optional<size_t> device_function(std::string_view name) const;  // its number in the module
   // Of a statement; run() turns that into the index of an instruction.
   uint32_t label(std::string_view name, uint32_t scope) const;
@@ -55,6 +57,7 @@ class Translation {
   Slot new_constant(uint32_t size);
   Site site_of(const ptx::Statement& statement);
   void translate(const ptx::Statement& statement);
+  void note_argument_pointer(const ptx::Statement& statement);
 
   Program& program_;
   const Module::Definition definition_;
@@ -66,6 +69,7 @@ class Translation {
   std::vector<VirtualRegister> registers_;
   std::map<std::pair<const ptx::Variable*, uint32_t>, uint32_t> register_numbers_;
   std::map<std::pair<uint64_t, uint32_t>, Slot> constants_;
+  std::map<std::string_view, size_t> argument_pointers_;
   std::vector<Site> sites_;  // of the body's positions
   const char* counted_to_;
   int ptx_line_ = 1;

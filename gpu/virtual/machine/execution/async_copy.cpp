@@ -51,8 +51,9 @@ void load_prefix(Registers& registers, const Instruction& instruction) {
     std::array<UndefinedValues::Value, 4> undefined{};
     for (uint32_t at = 0; at < lengths[lane]; ++at) {
       byte.access.offset = instruction.access.offset + at;
+      Targets targets(warp, byte, "read");
       Target target;
-      if (!Targets(warp, byte, "read").next(target)) break;
+      if (!targets.next(target)) break;
       check_races(warp, byte, target, AccessKind::read);
       words[at / 4] |= std::to_integer<uint32_t>(*target.bytes(lane)) << 8 * (at % 4);
       const auto [bits, origin] = undefined_in_memory(warp, byte, target, lane, 0, 1);
@@ -64,6 +65,7 @@ void load_prefix(Registers& registers, const Instruction& instruction) {
     }
   }
   warp.active = active;
+  warp.is_whole = active == warp.frame().lanes;
 }
 
 void begin_async_store(Registers& registers, const Instruction& instruction) {
@@ -71,7 +73,7 @@ void begin_async_store(Registers& registers, const Instruction& instruction) {
   Targets targets(warp, instruction, "write");
   for (Target target; targets.next(target);) {
     check_races(warp, instruction, target, AccessKind::write);
-    for (const int lane : EachLane(target.footprint.lanes)) {
+    for (const int lane : EachLane(target.footprint->lanes)) {
       PendingCopy copy{&instruction, warp.site(instruction), lane, warp.copy_groups[lane],
                        static_cast<uint32_t>(target.address(lane))};
       for (size_t i = 0; i < instruction.access.elements; ++i) {
@@ -79,10 +81,10 @@ void begin_async_store(Registers& registers, const Instruction& instruction) {
         copy.undefined[i] = warp.frame().undefined.at(instruction.inputs[1 + i], lane);
       }
       warp.pending_copies.push_back(copy);
-      const size_t offset = target.footprint.offset(lane);
-      target.region->defined.set(offset, target.footprint.size, false);
+      const size_t offset = target.footprint->offset(lane);
+      target.region->defined.set(offset, target.footprint->size, false);
       if (!target.shared->origins.empty())
-        std::fill_n(&target.shared->origins[offset], target.footprint.size, kNeverWritten);
+        std::fill_n(&target.shared->origins[offset], target.footprint->size, kNeverWritten);
     }
   }
 }

@@ -20,7 +20,7 @@ void track_undefined(Warp& warp, const Instruction& instruction, const Target& t
     if (old.bits != 0) stored = old;
     if (stored.bits != 0) stored = {~uint64_t{0}, static_cast<Origin>(stored.origin | kComputed)};
   }
-  const size_t offset = target.footprint.offset(lane) + skipped;
+  const size_t offset = target.footprint->offset(lane) + skipped;
   if (target.region != nullptr) target.region->defined.set(offset, size, true);
   if (target.region == nullptr) std::fill_n(&target.frame->origins[offset], size, kDefined);
   store_undefined(warp, instruction, target, lane, skipped, size, stored);
@@ -54,7 +54,7 @@ void update_lanes(Warp& warp, const Instruction& instruction, const Target& targ
   bool has_changed = false;
   for (uint32_t turn = 0; turn < kWarpSize; ++turn) {
     const int lane = order.lane(turn);
-    if (!has_lane(target.footprint.lanes, lane)) continue;
+    if (!has_lane(target.footprint->lanes, lane)) continue;
     for (size_t i = 0; may_be_undefined && launch.checks_definedness() && i < access.elements; ++i) {
       track_undefined(warp, instruction, target, lane, i);
     }

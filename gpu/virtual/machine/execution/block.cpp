@@ -179,7 +179,7 @@ void Block::order_all() {
     warp.order.has_fenced = 0;
     warp.order.seen.clear();
   }
-  for (const auto& array : shared_) array->deferred_reads.clear();
+  for (const auto& array : shared_) array->drop_deferred_reads();
   if (has_used_sync_graph) pool_knowledge(warps(), kAllLanes);
 }
 

@@ -36,6 +36,7 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
       findings_(machine.findings) {
   program.set_arguments(arguments);
   number_threads();
+  machine.patterns.make_room();
   machine.device = queue.device;
   machine.timeline.begin(queue.stream, queue.clock, program.code_map());
 }

@@ -19,14 +19,24 @@ T read_as(const std::byte* bytes) {
   return value;
 }
 
+// Copied whole, where memcpy would go by halves and stall the load that follows.
+typedef uint32_t Vector __attribute__((vector_size(32), aligned(1)));
+
 // Groups of lanes that read consecutive elements, or one element, take a single vector load.
 template <class T>
 void gather(Cell<T>* __restrict cells, const std::byte* __restrict data, const Footprint& footprint) {
   const LaneMask follows = footprint.size == sizeof(T) ? footprint.follows : 0;
+#pragma GCC unroll 4
   for (int first = 0; first < kWarpSize; first += kGroup) {
     const std::byte* start = data + footprint.offsets[first];
     if ((~follows >> first & kAllButFirstOfGroup) == 0) {
-      for (int i = 0; i < kGroup; ++i) cells[first + i] = static_cast<Cell<T>>(read_as<T>(start + i * sizeof(T)));
+      if constexpr (sizeof(T) == sizeof(Cell<T>)) {
+        for (size_t at = 0; at < kGroup * sizeof(T); at += sizeof(Vector)) {
+          *reinterpret_cast<Vector*>(cells + first + at / sizeof(T)) = *reinterpret_cast<const Vector*>(start + at);
+        }
+      } else {
+        for (int i = 0; i < kGroup; ++i) cells[first + i] = static_cast<Cell<T>>(read_as<T>(start + i * sizeof(T)));
+      }
     } else if ((~footprint.repeats >> first & kAllButFirstOfGroup) == 0) {
       const auto value = static_cast<Cell<T>>(read_as<T>(start));
       for (int i = 0; i < kGroup; ++i) cells[first + i] = value;
@@ -40,12 +50,12 @@ void gather(Cell<T>* __restrict cells, const std::byte* __restrict data, const F
 
 template <class T>
 void read_elements(Warp& warp, const Instruction& load, const Target& target) {
-  const bool is_whole = warp.is_whole && target.footprint.lanes == warp.active;
+  const bool is_whole = warp.is_whole && target.footprint->lanes == warp.active;
   const std::byte* data = target.data;
   for (const Slot output : load.outputs) {
     alignas(32) Cell<T> aside[kWarpSize];
-    gather<T>(is_whole ? warp.cells<T>(output) : aside, data, target.footprint);
-    if (!is_whole) warp.assign(output, aside, target.footprint.lanes);
+    gather<T>(is_whole ? warp.cells<T>(output) : aside, data, *target.footprint);
+    if (!is_whole) warp.assign(output, aside, target.footprint->lanes);
     data += sizeof(T);
   }
 }
@@ -53,7 +63,7 @@ void read_elements(Warp& warp, const Instruction& load, const Target& target) {
 // Gives whether any byte changed.
 template <class T>
 bool write_elements(const Warp& warp, const Instruction& store, const Target& target) {
-  const Footprint& footprint = target.footprint;
+  const Footprint& footprint = *target.footprint;
   T changed = 0;
   const auto write = [&](std::byte* bytes, T value) {
     changed |= static_cast<T>(read_as<T>(bytes) ^ value);
@@ -76,13 +86,13 @@ bool write_elements(const Warp& warp, const Instruction& store, const Target& ta
 
 [[gnu::noinline]] void observe_flags(Warp& warp, const Target& target) {
   if (target.region == nullptr || warp.launch().flags.empty()) return;
-  for (const int lane : EachLane(target.footprint.lanes)) observe_flag(warp, lane, target.address(lane));
+  for (const int lane : EachLane(target.footprint->lanes)) observe_flag(warp, lane, target.address(lane));
 }
 
 [[gnu::noinline]] void raise_flags(Warp& warp, const MemoryAccess& access, const Target& target) {
   if (target.region == nullptr || !warp.launch().checks_races()) return;
   if (!access.releases && !warp.launch().has_fenced && warp.launch().flags.empty()) return;
-  for (const int lane : EachLane(target.footprint.lanes)) raise_flag(warp, lane, target.address(lane), access, false);
+  for (const int lane : EachLane(target.footprint->lanes)) raise_flag(warp, lane, target.address(lane), access, false);
 }
 
 void load(Registers& registers, const Instruction& instruction) {
@@ -116,7 +126,7 @@ void load(Registers& registers, const Instruction& instruction) {
 // that run in step, and races.
 bool is_flag_store(const Warp& warp, const MemoryAccess& access, const Target& target) {
   if (!access.is_volatile) return access.is_atomic;
-  return target.shared == nullptr || (target.footprint.lanes & ~warp.order.has_fenced) == 0;
+  return target.shared == nullptr || (target.footprint->lanes & ~warp.order.has_fenced) == 0;
 }
 
 void store(Registers& registers, const Instruction& instruction) {

@@ -57,7 +57,7 @@ class WarpJudge final : public Judge {
 
   Severity severity(Stamp earlier, Stamp later) const {
     if (stamps::kind(earlier) != AccessKind::write || stamps::kind(later) != AccessKind::write) return Severity::error;
-    const Footprint& footprint = target_.footprint;
+    const Footprint& footprint = *target_.footprint;
     const int lane = lane_of(later), other = lane_of(earlier);
     const bool is_same_instruction = earlier - other == later - lane && has_lane(footprint.lanes, other) &&
                                      footprint.offsets[other] == footprint.offsets[lane];
@@ -134,32 +134,33 @@ void record_access(Warp& warp, const Instruction& instruction, const Target& tar
     if (instruction.access.scope == Scope::block) accessor.stamp |= stamps::kBlockScope;
     accessor.block_start = stamps::first_at(block.start_time());
     accessor.run_start = stamps::first_at(block.turn_time());
-    return history.add(target.footprint, accessor, &warp.launch().timeline(), judge);
+    return history.add(*target.footprint, accessor, &warp.launch().timeline(), judge);
   }
   accessor.floor = accessor.barrier;
   for (const SharedArray::DeferredRead& read : target.shared->deferred_reads) {
-    history.add(read.footprint, {.stamp = read.stamp, .floor = accessor.floor, .warp_sync = read.warp_sync}, nullptr,
-                judge);
+    Footprint footprint = *read.footprint;
+    footprint.origin = read.origin;
+    history.add(footprint, {.stamp = read.stamp, .floor = accessor.floor, .warp_sync = read.warp_sync}, nullptr, judge);
   }
-  target.shared->deferred_reads.clear();
-  history.add(target.footprint, accessor, nullptr, judge);
+  target.shared->drop_deferred_reads();
+  history.add(*target.footprint, accessor, nullptr, judge);
 }
 
 void note_plain_load(Warp& warp, const Instruction& instruction, const Target& target) {
   constexpr size_t kRemembered = 4;
   std::vector<RecentLoad>& loads = warp.recent_loads;
   if (loads.size() == kRemembered) loads.erase(loads.begin());
-  RecentLoad& load = loads.emplace_back(RecentLoad{warp.site(instruction), target.region, target.footprint.lanes});
-  for (int lane = 0; lane < kWarpSize; ++lane) load.offsets[lane] = target.footprint.offset(lane);
+  RecentLoad& load = loads.emplace_back(RecentLoad{warp.site(instruction), target.region, target.footprint->lanes});
+  for (int lane = 0; lane < kWarpSize; ++lane) load.offsets[lane] = target.footprint->offset(lane);
 }
 
 void excuse_seeding_loads(Warp& warp, const Target& compare_and_swap) {
-  LaneMask unseeded = compare_and_swap.footprint.lanes;
+  LaneMask unseeded = compare_and_swap.footprint->lanes;
   for (auto load = warp.recent_loads.rbegin(); load != warp.recent_loads.rend(); ++load) {
     if (load->region != compare_and_swap.region) continue;
     const LaneMask before = unseeded;
     for (const int lane : EachLane(unseeded & load->lanes)) {
-      if (load->offsets[lane] == compare_and_swap.footprint.offset(lane)) unseeded &= ~lane_bit(lane);
+      if (load->offsets[lane] == compare_and_swap.footprint->offset(lane)) unseeded &= ~lane_bit(lane);
     }
     if (unseeded != before) warp.launch().findings().note_seeding_load(load->site);
   }

@@ -11,7 +11,7 @@ void excuse_seeding_loads(Warp& warp, const Target& compare_and_swap);
 
 // Reports the accesses that this one races with, and remembers it. For a store, call it before memory changes.
 inline void check_races(Warp& warp, const Instruction& instruction, const Target& target, AccessKind kind) {
-  constexpr size_t kMostDeferredReads = 2048;
+  constexpr size_t kMostDeferredReads = 8192;
   if (target.region == nullptr || !target.region->history || !warp.launch().checks_races()) return;
   if (kind == AccessKind::read && warp.launch().program().has_compare_and_swap)
     note_plain_load(warp, instruction, target);
@@ -20,9 +20,12 @@ inline void check_races(Warp& warp, const Instruction& instruction, const Target
       target.shared->deferred_reads.size() == kMostDeferredReads) {
     return record_access(warp, instruction, target, kind);
   }
-  target.shared->deferred_reads.push_back({target.footprint,
-                                           stamps::make(warp.order.now, warp.site(instruction), kind, warp.thread(0)),
-                                           stamps::first_at(warp.order.synced)});
+  SharedArray::DeferredRead& read = target.shared->deferred_reads.emplace_back();
+  read.footprint =
+      target.is_pattern ? target.footprint : &target.shared->odd_footprints.emplace_back(*target.footprint);
+  read.origin = target.footprint->origin;
+  read.stamp = stamps::make(warp.order.now, warp.site(instruction), kind, warp.thread(0));
+  read.warp_sync = stamps::first_at(warp.order.synced);
 }
 
 }  // namespace lockstep::vgpu

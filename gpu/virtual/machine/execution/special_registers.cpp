@@ -23,7 +23,6 @@ struct SpecialRegister {
   uint32_t (*of_lane)(int) = nullptr;
 };
 
-using Value = uint64_t;
 constexpr size_t kThreadAxes = 3;
 
 // The thread's indices come first.
@@ -31,33 +30,33 @@ constexpr SpecialRegister kSpecialRegisters[] = {
     {"%tid.x"},
     {"%tid.y"},
     {"%tid.z"},
-    {"%ntid.x", [](const Warp& warp) -> Value { return shape(warp).block.x; }},
-    {"%ntid.y", [](const Warp& warp) -> Value { return shape(warp).block.y; }},
-    {"%ntid.z", [](const Warp& warp) -> Value { return shape(warp).block.z; }},
-    {"%ctaid.x", [](const Warp& warp) -> Value { return warp.block().index().x; }},
-    {"%ctaid.y", [](const Warp& warp) -> Value { return warp.block().index().y; }},
-    {"%ctaid.z", [](const Warp& warp) -> Value { return warp.block().index().z; }},
-    {"%nctaid.x", [](const Warp& warp) -> Value { return shape(warp).grid.x; }},
-    {"%nctaid.y", [](const Warp& warp) -> Value { return shape(warp).grid.y; }},
-    {"%nctaid.z", [](const Warp& warp) -> Value { return shape(warp).grid.z; }},
-    {"%warpid", [](const Warp& warp) -> Value { return warp.index(); }},
-    {"%nwarpid", [](const Warp&) -> Value { return limits::kThreadsPerMultiprocessor / kWarpSize; }},
-    {"%smid", [](const Warp& warp) -> Value { return warp.block().number() % limits::kMultiprocessors; }},
-    {"%nsmid", [](const Warp&) -> Value { return limits::kMultiprocessors; }},
-    {"%gridid", [](const Warp& warp) -> Value { return warp.launch().machine().launches; }},
+    {"%ntid.x", [](const Warp& warp) -> uint64_t { return shape(warp).block.x; }},
+    {"%ntid.y", [](const Warp& warp) -> uint64_t { return shape(warp).block.y; }},
+    {"%ntid.z", [](const Warp& warp) -> uint64_t { return shape(warp).block.z; }},
+    {"%ctaid.x", [](const Warp& warp) -> uint64_t { return warp.block().index().x; }},
+    {"%ctaid.y", [](const Warp& warp) -> uint64_t { return warp.block().index().y; }},
+    {"%ctaid.z", [](const Warp& warp) -> uint64_t { return warp.block().index().z; }},
+    {"%nctaid.x", [](const Warp& warp) -> uint64_t { return shape(warp).grid.x; }},
+    {"%nctaid.y", [](const Warp& warp) -> uint64_t { return shape(warp).grid.y; }},
+    {"%nctaid.z", [](const Warp& warp) -> uint64_t { return shape(warp).grid.z; }},
+    {"%warpid", [](const Warp& warp) -> uint64_t { return warp.index(); }},
+    {"%nwarpid", [](const Warp&) -> uint64_t { return limits::kThreadsPerMultiprocessor / kWarpSize; }},
+    {"%smid", [](const Warp& warp) -> uint64_t { return warp.block().number() % limits::kMultiprocessors; }},
+    {"%nsmid", [](const Warp&) -> uint64_t { return limits::kMultiprocessors; }},
+    {"%gridid", [](const Warp& warp) -> uint64_t { return warp.launch().machine().launches; }},
     {"%clock", cycles},
     {"%clock64", cycles},
     {"%clock_hi", [](const Warp& warp) { return cycles(warp) >> 32; }},
     {"%globaltimer", cycles},
     {"%globaltimer_lo", cycles},
     {"%globaltimer_hi", [](const Warp& warp) { return cycles(warp) >> 32; }},
-    {"%dynamic_smem_size", [](const Warp& warp) -> Value { return shape(warp).dynamic_shared_bytes; }},
+    {"%dynamic_smem_size", [](const Warp& warp) -> uint64_t { return shape(warp).dynamic_shared_bytes; }},
     {"%total_smem_size",
-     [](const Warp& warp) -> Value {
+     [](const Warp& warp) -> uint64_t {
        return shape(warp).dynamic_shared_bytes + warp.launch().program().kernel().static_shared_bytes;
      }},
-    {"%envreg1", [](const Warp& warp) -> Value { return warp.launch().grid_workspace() >> 32; }},
-    {"%envreg2", [](const Warp& warp) -> Value { return warp.launch().grid_workspace(); }},
+    {"%envreg1", [](const Warp& warp) -> uint64_t { return warp.launch().grid_workspace() >> 32; }},
+    {"%envreg2", [](const Warp& warp) -> uint64_t { return warp.launch().grid_workspace(); }},
     {"%laneid", nullptr, [](int lane) { return static_cast<uint32_t>(lane); }},
     {"%lanemask_eq", nullptr, [](int lane) { return lane_bit(lane); }},
     {"%lanemask_lt", nullptr, [](int lane) { return lanes_below(lane); }},

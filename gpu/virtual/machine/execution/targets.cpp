@@ -64,13 +64,14 @@ bool Targets::find_local(Target& target, Address address) {
                    .message = fmt::format("{} at offset {} of local memory is not aligned to its size", access_text(),
                                           offset)});
   }
-  target = {.footprint = {.size = size}, .data = object.frame->memory.data(), .frame = object.frame};
+  measured_ = {.size = size};
+  target = {.footprint = &measured_, .data = object.frame->memory.data(), .frame = object.frame};
   const size_t stride = object.frame->lane_bytes();
   for (const int lane : EachLane(rest_)) {
     const Address at = address_of(lane);
     if (lane != first && (!is_inside(at) || (at & (size - 1)) != 0)) continue;
-    target.footprint.lanes |= lane_bit(lane);
-    target.footprint.offsets[lane] = static_cast<uint32_t>(lane * stride + object.offset + (at - object.base));
+    measured_.lanes |= lane_bit(lane);
+    measured_.offsets[lane] = static_cast<uint32_t>(lane * stride + object.offset + (at - object.base));
   }
   return true;
 }
@@ -86,18 +87,20 @@ bool Targets::find_otherwise(Target& target, Address address, int lane) {
     return refuse(lane, {.message = access_text() + " in shared memory is outside every array"});
   }
   const auto offset = region != nullptr ? static_cast<int64_t>(address - region->info.base) : 0;
+  if (region != nullptr && address % size != 0) {
+    report(lane, {.kind = FindingKind::misaligned,
+                  .message = fmt::format("{} at {} is not aligned to its size", access_text(), region->place(offset)),
+                  .allocation = region->info.name});
+  }
   if (region == nullptr || region->first_closed(offset, size)) {
     return refuse(lane, bad_access(region, address, size, access_text()));
   }
   if (!warp_.launch().machine().memory.is_reachable(*region, warp_.launch().device())) {
     report(lane, wrong_device(*region, warp_.launch().device(), access_text()));
   }
-  if (address % size != 0) {
-    report(lane, {.kind = FindingKind::misaligned,
-                  .message = fmt::format("{} at {} is not aligned to its size", access_text(), region->place(offset)),
-                  .allocation = region->info.name});
-  }
-  target.footprint = {.origin = static_cast<size_t>(offset), .size = size, .lanes = lane_bit(lane)};
+  measured_ = {.origin = static_cast<size_t>(offset), .size = size, .lanes = lane_bit(lane)};
+  target.footprint = &measured_;
+  target.is_pattern = false;
   target.data = region->data + offset;
   return true;
 }

@@ -8,14 +8,15 @@ namespace lockstep::vgpu {
 
 // The part of a warp's access that falls within one object.
 struct Target {
-  Footprint footprint;  // even the offsets of lanes outside it are safe to read at
-  std::byte* data;      // what those offsets count from
-  Region* region;       // null for local memory
+  const Footprint* footprint;  // even the offsets of lanes outside it are safe to read at
+  bool is_pattern;             // the footprint, but for its origin, lasts as long as the launch
+  std::byte* data;             // what those offsets count from
+  Region* region;              // null for local memory
   SharedArray* shared;
   Frame* frame;  // for local memory
 
-  std::byte* bytes(int lane) const { return data + footprint.offsets[lane]; }
-  Address address(int lane) const { return region->info.base + footprint.offset(lane); }
+  std::byte* bytes(int lane) const { return data + footprint->offsets[lane]; }
+  Address address(int lane) const { return region->info.base + footprint->offset(lane); }
 };
 
 // Sorts the active lanes of a memory instruction by the object that they access, and reports those that access none.
@@ -29,7 +30,7 @@ class Targets {
       const int lane = first_lane(rest_);
       const Address address = address_of(lane);
       if (!find_open(target, address, lane) && !find_otherwise(target, address, lane)) continue;
-      rest_ &= ~target.footprint.lanes;
+      rest_ &= ~target.footprint->lanes;
       return true;
     }
     return false;
@@ -58,29 +59,49 @@ class Targets {
 
   // The common case: all lanes that lie, aligned, within the open bytes of the first lane's object.
   bool find_open(Target& target, Address address, int lane) {
-    constexpr size_t kReach = size_t{1} << 31;  // of 32-bit offsets, to either side
     if (addresses::slot_of(address) == addresses::kLocalSlot) return false;
     find_region(target, address);
     const Region* region = target.region;
-    if (region == nullptr || !warp_.launch().machine().memory.is_reachable(*region, warp_.launch().device()))
-      return false;
+    if (region == nullptr) return false;
+    MachineState& machine = warp_.launch().machine();
+    if (target.shared == nullptr && !machine.memory.is_reachable(*region, machine.device)) return false;
     const auto [begin, end] = region->open();
     const size_t offset = address - region->info.base, size = access_.size();
     if (offset < begin || offset > end || end - offset < size) return false;
 
-    Footprint& footprint = target.footprint;
-    footprint.origin = offset - begin < kReach ? begin : offset - kReach;
-    footprint.size = static_cast<uint32_t>(size);
-    target.data = region->data + footprint.origin;
-    const Address start = region->info.base + footprint.origin;
-    const auto last = static_cast<uint32_t>(std::min<size_t>(end - size - footprint.origin, UINT32_MAX));
+    const Slot base = instruction_.inputs[0];
+    AccessPatterns::Pattern* pattern =
+        base.size == 8 ? machine.patterns.recognize(instruction_, warp_.cells<uint64_t>(base), rest_)
+                       : machine.patterns.recognize(instruction_, warp_.cells<uint32_t>(base), rest_);
+    target.is_pattern = pattern != nullptr && (address & (size - 1)) == 0 && offset - begin >= pattern->first_offset &&
+                        offset - pattern->first_offset + pattern->extent <= end;
+    if (target.is_pattern) {
+      pattern->footprint.origin = offset - pattern->first_offset;
+      target.footprint = &pattern->footprint;
+    } else {
+      measure(*region, offset);
+      if (!has_lane(measured_.lanes, lane)) return false;
+      machine.patterns.learn(instruction_, measured_);
+      target.footprint = &measured_;
+    }
+    target.data = region->data + target.footprint->origin;
+    return true;
+  }
+
+  // `offset` is the first lane's.
+  void measure(const Region& region, size_t offset) {
+    constexpr size_t kReach = size_t{1} << 31;  // of 32-bit offsets, to either side
+    const auto [begin, end] = region.open();
+    measured_.origin = offset - begin < kReach ? begin : offset - kReach;
+    measured_.size = access_.size();
+    const Address start = region.info.base + measured_.origin;
+    const auto last = static_cast<uint32_t>(std::min<size_t>(end - measured_.size - measured_.origin, UINT32_MAX));
     const Slot base = instruction_.inputs[0];
     if (base.size != 8) {
-      measure(footprint, warp_.cells<uint32_t>(base), start, last, 0);
+      measure(measured_, warp_.cells<uint32_t>(base), start, last, 0);
     } else {
-      measure(footprint, warp_.cells<uint64_t>(base), start, last, access_.space == Space::shared ? 0 : ~0U);
+      measure(measured_, warp_.cells<uint64_t>(base), start, last, access_.space == Space::shared ? 0 : ~0U);
     }
-    return has_lane(footprint.lanes, lane);
   }
 
   template <class Pointer>
@@ -114,9 +135,10 @@ class Targets {
 
   Warp& warp_;
   const Instruction& instruction_;
-  const MemoryAccess access_;
+  const MemoryAccess& access_;
   const char* const verb_;  // "read"
   LaneMask rest_, refused_ = 0;
+  Footprint measured_;
 };
 
 // The bytes that one lane can read from a generic address on, for library functions; no check sees them.

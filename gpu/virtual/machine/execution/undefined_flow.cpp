@@ -14,6 +14,13 @@ Value computed_from(Origin origin) {
   return origin == kDefined ? Value{} : Value{~uint64_t{0}, static_cast<Origin>(origin | kComputed)};
 }
 
+// Packing and unpacking keep bytes whole. Any other shift or mask is a computation.
+Value moved_or_computed(uint64_t bits, Origin origin) {
+  constexpr uint64_t kLowBits = 0x0101010101010101;
+  const bool keeps_bytes = (bits & kLowBits) * 0xff == bits;
+  return {bits, keeps_bytes ? origin : static_cast<Origin>(origin | kComputed)};
+}
+
 // Of the inputs in `among`, the origin that makes a store a finding if there is one, and else the first.
 Origin origin_among(const UndefinedValues& undefined, const Instruction& instruction, uint32_t among, int lane) {
   Origin found = kDefined;
@@ -36,7 +43,7 @@ Value result_in_lane(const Warp& warp, const Instruction& instruction, int lane)
   if (instruction.flow != Flow::bit_and && instruction.flow != Flow::bit_or) return computed_from(origin);
   const uint64_t flip = instruction.flow == Flow::bit_or ? ~uint64_t{0} : 0;
   const uint64_t a = input(0).bits, b = input(1).bits;
-  return {(a & b) | (a & (bits(1) ^ flip)) | (b & (bits(0) ^ flip)), origin};
+  return moved_or_computed((a & b) | (a & (bits(1) ^ flip)) | (b & (bits(0) ^ flip)), origin);
 }
 
 // An instruction that only moves bits moves undefined bits in the same way, so its own handler does the work.
@@ -60,7 +67,7 @@ void move_undefined_bits(Warp& warp, const Instruction& instruction, LaneMask sp
   shadow.handler(registers, shadow);
   for (size_t i = 0; i < shadow.outputs.size(); ++i) {
     for (const int lane : EachLane(spoiled)) {
-      const Value value{registers.bits(shadow.outputs[i], lane), moved[lane]};
+      const Value value = moved_or_computed(registers.bits(shadow.outputs[i], lane), moved[lane]);
       undefined.set(instruction.outputs[i], lane, steering[lane] != kDefined ? computed_from(steering[lane]) : value);
     }
   }

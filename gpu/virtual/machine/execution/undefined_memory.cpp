@@ -17,7 +17,7 @@ Origin origin_of_byte(const Target& target, size_t offset) {
 
 // The lanes of the target whose bytes are not all defined, and perhaps their neighbours.
 LaneMask doubtful_lanes(const Target& target) {
-  const Footprint& footprint = target.footprint;
+  const Footprint& footprint = *target.footprint;
   LaneMask doubtful = 0;
   if (target.region == nullptr) {
     for (const int lane : EachLane(footprint.lanes)) {
@@ -42,7 +42,7 @@ Value undefined_in_memory(Warp& warp, const Instruction& instruction, const Targ
                           size_t size) {
   Value value;
   size_t first = 0;
-  for (size_t i = 0, offset = target.footprint.offset(lane) + skipped; i < size; ++i, ++offset) {
+  for (size_t i = 0, offset = target.footprint->offset(lane) + skipped; i < size; ++i, ++offset) {
     const Origin origin = origin_of_byte(target, offset);
     if (origin == kDefined) continue;
     if (value.bits == 0) value.origin = origin, first = offset;
@@ -69,7 +69,7 @@ void store_undefined(Warp& warp, const Instruction& instruction, const Target& t
     if (target.region->is_host_visible()) return;
   }
   if (target.shared != nullptr) target.shared->origins.resize(target.region->info.size, kNeverWritten);
-  for (size_t i = 0, offset = target.footprint.offset(lane) + skipped; i < size; ++i, ++offset) {
+  for (size_t i = 0, offset = target.footprint->offset(lane) + skipped; i < size; ++i, ++offset) {
     if ((value.bits >> 8 * i & 0xff) == 0) continue;
     if (target.region != nullptr) target.region->defined.set(offset, 1, false);
     if (target.region == nullptr) target.frame->origins[offset] = value.origin;
@@ -89,7 +89,7 @@ void load_definedness(Warp& warp, const Instruction& load, const Target& target,
 }
 
 void store_definedness(Warp& warp, const Instruction& store, const Target& target) {
-  const Footprint& footprint = target.footprint;
+  const Footprint& footprint = *target.footprint;
   footprint.for_each_run(footprint.lanes, [&](int lane, int count) {
     const size_t offset = footprint.offset(lane), length = size_t{footprint.size} * count;
     if (target.region != nullptr) return target.region->defined.set(offset, length, true);

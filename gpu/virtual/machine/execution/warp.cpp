@@ -11,6 +11,20 @@ namespace lockstep::vgpu {
 
 using Switch = Schedule::Switch;
 
+namespace {
+
+// Where `start` begins the else of an if-else that comes straight to an atomic: the instruction at which both sides
+// meet.
+const Instruction* end_of_polling_else(const Instruction* code, const Instruction* start) {
+  const Instruction& leap = start[-1];
+  if (leap.control != Control::branch || leap.is_guarded || code + leap.target <= start) return nullptr;
+  const Instruction* end = code + leap.target;
+  const auto* first = std::find_if(start, end, [](const Instruction& other) { return other.control != Control::none; });
+  return first != end && first->control == Control::poll ? end : nullptr;
+}
+
+}  // namespace
+
 void Warp::start(Launch& launch, Block& block, uint32_t index, LaneMask lanes) {
   launch_ = &launch;
   block_ = &block;
@@ -120,6 +134,12 @@ Switch Warp::follow(const Path& path) {
     } else if (instruction.control == Control::branch) {
       const Instruction* target = code + instruction.target;
       const bool rests = target < next && should_rest(instruction, lanes);
+      const Instruction* end = lanes != path.lanes && target > next ? end_of_polling_else(code, target) : nullptr;
+      if (end != nullptr && (meeting == nullptr || meeting >= end) && launch_->schedule().flip()) {
+        park(path.lanes & ~lanes, next);
+        meeting_ = end;
+        return follow({lanes, frame_, target});
+      }
       if (rests || lanes != path.lanes || (meeting != nullptr && target > meeting)) {
         park({lanes, frame_, target, rests ? Path::State::resting : Path::State::ready});
         park(path.lanes & ~lanes, next);

@@ -97,10 +97,11 @@ void decode_atomic(Decoder& decoder) {
   emit_access(decoder, handler, access, decoder.pointer(address), outputs, values).mode = static_cast<uint32_t>(kind);
 }
 
-constexpr InstructionRow kRows[] = {{"atom", Operands::any, decode_atomic}, {"red", Operands::any, decode_atomic}};
+constexpr InstructionRow kAtomicRows[] = {{"atom", Operands::any, decode_atomic},
+                                          {"red", Operands::any, decode_atomic}};
 
 }  // namespace
 
-InstructionRows atomic_rows() { return kRows; }
+InstructionRows atomic_rows() { return kAtomicRows; }
 
 }  // namespace lockstep::vgpu

@@ -100,7 +100,7 @@ void decode_sleep(Decoder& decoder) {
 // Launches run one at a time, so the one before has always ended.
 void decode_grid_dependency(Decoder& decoder) { decoder.ignore({"wait", "launch_dependents"}); }
 
-constexpr InstructionRow kRows[] = {
+constexpr InstructionRow kControlRows[] = {
     {"bra", Operands::any, decode_branch},
     {"brx", Operands::any, decode_jump_table},
     {"call", Operands::any, decode_call},
@@ -116,6 +116,6 @@ constexpr InstructionRow kRows[] = {
 
 }  // namespace
 
-InstructionRows control_rows() { return kRows; }
+InstructionRows control_rows() { return kControlRows; }
 
 }  // namespace lockstep::vgpu

@@ -66,11 +66,11 @@ void decode_mbarrier(Decoder& decoder) {
   }
 }
 
-constexpr InstructionRow kRows[] = {{"mbarrier", Operands::any, decode_mbarrier}};
+constexpr InstructionRow kMbarrierRows[] = {{"mbarrier", Operands::any, decode_mbarrier}};
 
 }  // namespace
 
-InstructionRows mbarrier_rows() { return kRows; }
+InstructionRows mbarrier_rows() { return kMbarrierRows; }
 
 // The copies have just been completed. Unless it is .noinc, the arrival also adds one to wait for, and counts as none.
 void decode_async_arrival(Decoder& decoder) {

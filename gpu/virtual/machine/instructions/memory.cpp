@@ -25,17 +25,15 @@ void emit_store(Decoder& decoder, MemoryAccess access, Decoder::Pointer to, Type
   emit_access(decoder, store_handler(is_portable(decoder)), access, to, {}, std::move(values));
 }
 
-// A kernel's argument, read by its name, is a constant of the launch.
+// A kernel's argument, read at a fixed place, is a constant of the launch.
 bool copy_arguments(Decoder& decoder, Type type, const std::vector<Slot>& outputs) {
   const ptx::Operand& address = decoder.operand(1);
-  const auto argument = decoder.translation().meaning(address.name, decoder.scope());
-  if (!argument || argument->kind != Translation::Meaning::Kind::argument || address.value > argument->size ||
-      address.value + outputs.size() * size_of(type) > argument->size) {
-    return false;
-  }
+  const auto start = decoder.translation().argument_offset(address.name, decoder.scope());
+  if (!start) return false;
+  const size_t offset = *start + address.value, all = decoder.translation().program().kernel().parameter_bytes;
+  if (offset > all || outputs.size() * size_of(type) > all - offset) return false;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const size_t offset = argument->value + address.value + i * size_of(type);
-    decoder.emit_copy(outputs[i], decoder.translation().argument_constant(offset, type));
+    decoder.emit_copy(outputs[i], decoder.translation().argument_constant(offset + i * size_of(type), type));
   }
   return true;
 }
@@ -122,7 +120,7 @@ void decode_copy(Decoder& decoder) {
   }
 }
 
-constexpr InstructionRow kRows[] = {
+constexpr InstructionRow kMemoryRows[] = {
     {"ld", Operands::any, decode_load},
     {"ldu", Operands::any, decode_load},
     {"st", Operands::any, decode_store},
@@ -136,7 +134,7 @@ constexpr InstructionRow kRows[] = {
 
 }  // namespace
 
-InstructionRows memory_rows() { return kRows; }
+InstructionRows memory_rows() { return kMemoryRows; }
 
 void emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs) {
   emit_load(decoder, MemoryAccess{.space = space}, from, type, std::move(outputs));

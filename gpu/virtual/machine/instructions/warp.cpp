@@ -190,7 +190,7 @@ void decode_active_mask(Decoder& decoder) {
   decoder.emit_typed(give_active_mask, Type::b32, {});
 }
 
-constexpr InstructionRow kRows[] = {
+constexpr InstructionRow kWarpRows[] = {
     {"shfl", Operands::any, decode_shuffle},
     {"vote", Operands::any, decode_vote},
     {"match", Operands::any, decode_match},
@@ -200,7 +200,7 @@ constexpr InstructionRow kRows[] = {
 
 }  // namespace
 
-InstructionRows warp_rows() { return kRows; }
+InstructionRows warp_rows() { return kWarpRows; }
 
 void decode_warp_sync(Decoder& decoder) { emit_collective(decoder, synchronize, {}, {}, take_mask(decoder)); }
 
