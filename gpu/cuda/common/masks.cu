@@ -1,5 +1,7 @@
-// Random123 says this only in nvcc's device pass, and clang checks kernels in the host pass too.
+// Random123 marks its functions only in nvcc's device pass, and clang checks kernels in the host pass too. Its SSE
+// types cannot take that mark.
 #define R123_CUDA_DEVICE __host__ __device__
+#define R123_USE_SSE 0
 #include <Random123/philox.h>
 
 #include "gpu/cuda/common/launch.cuh"
