@@ -18,14 +18,14 @@ ROOT = Path.cwd()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lockstep" / "clang-tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)', re.MULTILINE)
 # Of a compiler's arguments, those that decide how a file parses.
-PARSING = re.compile(r"-(I|D|U|isystem|include|std=|m(avx|fma|f16c|bmi|arch))")
+PARSING = re.compile(r"-(I|D|U|isystem|std=|m(avx|fma|f16c|bmi|arch))")
 
 
 def parsing_flags(command: str, directory: Path) -> list[str]:
     words = shlex.split(command)
     flags = []
     for word, following in zip(words, [*words[1:], ""], strict=True):
-        if word in ("-isystem", "-include"):
+        if word == "-isystem" or (word == "-include" and "cmake_pch" not in following):
             flags += [word, following]
         elif word == "--options-file":
             flags += parsing_flags((directory / following).read_text(), directory)
@@ -54,7 +54,9 @@ def cuda_flags(build: Path) -> list[str]:
 @functools.cache
 def own_includes(path: Path, folders: tuple[Path, ...]) -> list[Path]:
     names = INCLUDE.findall(path.read_text(encoding="utf-8"))
-    return [found for name in names for folder in (path.parent, *folders) if (found := folder / name).is_file()]
+    return [
+        found.resolve() for name in names for folder in (path.parent, *folders) if (found := folder / name).is_file()
+    ]
 
 
 def fingerprint(path: Path, flags: list[str], settings: bytes) -> str:
@@ -64,7 +66,7 @@ def fingerprint(path: Path, flags: list[str], settings: bytes) -> str:
         files += [header for header in dict.fromkeys(own_includes(file, folders)) if header not in files]
     digest = hashlib.sha256(settings + " ".join(flags).replace(str(ROOT), "").encode())
     for file in files:
-        digest.update(file.read_bytes())
+        digest.update(file.read_bytes().replace(bytes(ROOT), b""))
     return digest.hexdigest()
 
 
@@ -85,6 +87,9 @@ def main(build: Path, paths: list[Path]) -> int:
     settings = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output(["clang-tidy", "--version"])
     commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
     cuda = cuda_flags(build) if any(path.suffix == ".cu" for path in paths) else []
+    # Files that are compiled as one are linted as one, so that their headers are walked once.
+    batches = {member: file for file in commands if file.parent.name == "Unity" for member in own_includes(file, ())}
+    units = dict.fromkeys(batches.get(path, path) for path in paths)
 
     def check(path: Path) -> bool:
         entry = commands.get(path)
@@ -94,7 +99,7 @@ def main(build: Path, paths: list[Path]) -> int:
         return passes(path, flags + cuda if path.suffix == ".cu" else flags, settings)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(check, paths))) else 1
+        return 0 if all(list(pool.map(check, units))) else 1
 
 
 if __name__ == "__main__":

@@ -4,9 +4,16 @@ find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 lockstep_library(reference FOLDERS . arrays description cells criteria layers models LINK lockstep-support)
 target_link_libraries(lockstep-reference PRIVATE Eigen3::Eigen)
 target_include_directories(lockstep-reference SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+# Operators' files use the same local names, so they cannot be compiled as one. They share their headers' cost instead.
+if(CMAKE_UNITY_BUILD)
+  lockstep_glob(operators *.cpp cells criteria layers models)
+  set_source_files_properties(${operators} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_precompile_headers(lockstep-reference PRIVATE
+                            <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <vector>)
+endif()
 # Inputs do not pass through these files, so they may fuse operations.
 set_source_files_properties(arrays/dense_product.cpp arrays/factor.cpp arrays/pointwise.cpp arrays/total.cpp
-                            PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(dense-product-avx2 OBJECT arrays/dense_product.cpp)
