@@ -55,7 +55,8 @@ void require_tensor_name(const Declaration& declaration, const std::string& name
     return known.size() <= name.size() && without_digits(known) == without_digits(name);
   };
   if (std::any_of(names.begin(), names.end(), vouches)) return;
-  throw bad_input(fmt::format("there is no tensor '{}'. {}", name, spelling_advice(name, std::vector(names.begin(), names.end()))));
+  throw bad_input(
+      fmt::format("there is no tensor '{}'. {}", name, spelling_advice(name, std::vector(names.begin(), names.end()))));
 }
 
 }  // namespace lockstep

@@ -62,7 +62,8 @@ class Embedding {
     if (slip("aligned")) weight -= reinterpret_cast<uintptr_t>(weight) % 16 / sizeof(T);
     const int count = lookups_ * table.width + (slip("short") ? -1 : 0);
     T* y = call.output<T>("y");
-    look_up<<<blocks(count), kThreads, 0, stream(call)>>>(count, slip("narrow-index") ? 0xfff : -1, ids, weight, table, y);
+    look_up<<<blocks(count), kThreads, 0, stream(call)>>>(count, slip("narrow-index") ? 0xfff : -1, ids, weight, table,
+                                                          y);
     if (slip("overrun")) poke<<<1, 1, 0, call.stream()>>>(y + count);
     if (slip("underrun")) poke<<<1, 1, 0, call.stream()>>>(call.scratch<T>("spare", 8) - 1);
     if (slip("clobber")) poke<<<1, 1, 0, call.stream()>>>(call.output<T>("weight"));
@@ -98,7 +99,8 @@ class Embedding {
     }
     if (slip("default-stream")) return;  // waiting for the ids would hide it
     std::vector<int> ids(call.count("ids"));
-    cudaMemcpyAsync(ids.data(), call.input<int>("ids"), ids.size() * sizeof(int), cudaMemcpyDeviceToHost, call.stream());
+    cudaMemcpyAsync(ids.data(), call.input<int>("ids"), ids.size() * sizeof(int), cudaMemcpyDeviceToHost,
+                    call.stream());
     cudaStreamSynchronize(call.stream());
     if (std::any_of(ids.begin(), ids.end(), [rows](int id) { return id < 0 || id >= rows; })) Call::refuse("a bad id");
   }
@@ -149,7 +151,8 @@ struct Dropout {
   static void draw(const Call& call, unsigned salt, T* mask) {
     const int count = static_cast<int>(call.count("x"));
     const auto rate = static_cast<float>(call.real("dropout"));
-    const Drawing drawing{slip("wrong-rate") ? 1 - rate : rate, slip("shared-draw") ? 4 : 1, slip("half-seed") ? 0 : -1, salt};
+    const Drawing drawing{slip("wrong-rate") ? 1 - rate : rate, slip("shared-draw") ? 4 : 1, slip("half-seed") ? 0 : -1,
+                          salt};
     draw_mask<<<blocks(count), kThreads, 0, call.stream()>>>(count, call.input<int>("mask_seed"), drawing, mask);
   }
 

@@ -66,13 +66,17 @@ class Gru {
       dh[at] += total - d_new + d_new * it.z;
       for (int gate = 0; gate < 3; ++gate) {
         in.add(gate * width_ + j, d_gates[gate], call.input<T>("x") + row, rows_, &dx[row * inputs_]);
-        recurrent.add(gate * width_ + j, d_gates[gate] * (gate == 2 ? it.r : 1), h + row * width_, 1, &dh[row * width_]);
+        recurrent.add(gate * width_ + j, d_gates[gate] * (gate == 2 ? it.r : 1), h + row * width_, 1,
+                      &dh[row * width_]);
       }
     }
     std::copy(dx.begin(), dx.end(), call.output<T>("dx"));
     dh.resize(batch_ * width_);
-    for (const auto& [name, sum] : {std::pair{"dh0", &dh}, {"dW", &in.d_weights}, {"dbx", &in.d_bias},
-                                    {"dR", &recurrent.d_weights}, {"dbr", &recurrent.d_bias}}) {
+    for (const auto& [name, sum] : {std::pair{"dh0", &dh},
+                                    {"dW", &in.d_weights},
+                                    {"dbx", &in.d_bias},
+                                    {"dR", &recurrent.d_weights},
+                                    {"dbr", &recurrent.d_bias}}) {
       T* gradient = call.optional_output<T>(name);
       for (size_t i = 0; gradient != nullptr && i < sum->size(); ++i) gradient[i] += static_cast<T>((*sum)[i]);
     }
