@@ -32,9 +32,8 @@ Planner::Planner(PlanRequest request) : request_(std::move(request)), shard_cost
     throw bad_input(fmt::format("the suite '{}' has no case for these operators.", request_.suite.name));
   }
   const auto generates = [&](const Group& group) {
-    return std::any_of(request_.operators.begin(), request_.operators.end(), [&](const Operator* op) {
-      return group.pattern.includes(*op) && std::count(request_.absent.begin(), request_.absent.end(), op) == 0;
-    });
+    return std::any_of(request_.operators.begin(), request_.operators.end(),
+                       [&](const Operator* op) { return group.pattern.includes(*op); });
   };
   const bool goes_on = request_.cases || request_.endless;
   if (!goes_on || std::none_of(request_.suite.groups.begin(), request_.suite.groups.end(), generates)) size_ = given_;
@@ -50,15 +49,11 @@ std::vector<PlannedCase> Planner::next_round() {
   return size_ == given_ ? std::vector<PlannedCase>() : make_round();
 }
 
-std::vector<Case> Planner::cases_of(const Operator& op, size_t wanted) const {
-  const bool absent = std::count(request_.absent.begin(), request_.absent.end(), &op) > 0;
-  if (absent) return round_ == 0 ? std::vector{make_case(op, {})} : std::vector<Case>();
-
-  std::vector<Case> cases;
+std::vector<PlannedCase> Planner::cases_of(const Operator& op, size_t wanted) const {
+  std::vector<PlannedCase> cases;
   for (const Case& listed : request_.suite.cases) {
-    if (round_ == 0 && listed.op == &op) cases.push_back(listed);
+    if (round_ == 0 && listed.op == &op) cases.push_back({.planned = listed});
   }
-  const size_t listed = cases.size();
   // Making all of a round takes seconds, so a short run makes only a sample.
   CaseSource source(request_.suite, op);
   std::vector<Case> made;
@@ -66,31 +61,33 @@ std::vector<Case> Planner::cases_of(const Operator& op, size_t wanted) const {
     made = source.generate(request_.seed, round_, share);
     if (share >= 1) break;
   }
-  std::move(made.begin(), made.end(), std::back_inserter(cases));
   Draw draw(request_.seed, fmt::format("order of {} {}", op.name, round_));
-  for (size_t left = cases.size() - listed; left > 1; --left) {
-    std::swap(cases[listed + left - 1], cases[listed + draw.below(static_cast<int64_t>(left))]);
+  for (; !made.empty(); made.pop_back()) {
+    std::swap(made[draw.below(std::ssize(made))], made.back());
+    cases.push_back({.planned = std::move(made.back()), .generated = true});
   }
   return cases;
 }
 
 std::vector<PlannedCase> Planner::make_round() {
   std::vector<PlannedCase> round;
-  const auto add = [&](Case planned) {
+  const auto add = [&](PlannedCase entry) {
     if (size_ == given_) return;
-    const double cost = estimate_cost(planned);
-    round.push_back({.planned = std::move(planned), .index = given_++, .cost = cost});
+    entry.index = given_++;
+    entry.cost = estimate_cost(entry.planned);
+    round.push_back(std::move(entry));
   };
-  for (Case& typed : std::exchange(request_.typed, {})) add(std::move(typed));
+  for (Case& typed : std::exchange(request_.typed, {})) add({.planned = std::move(typed)});
 
-  std::vector<std::vector<Case>> shares;
-  size_t longest = 0;
-  const size_t present = std::max<size_t>(request_.operators.size() - request_.absent.size(), 1);
+  const size_t present = std::max<size_t>(request_.operators.size(), 1);
   const size_t wanted = size_ ? (*size_ - given_ + present - 1) / present : SIZE_MAX;
-  for (const Operator* op : request_.operators)
+  std::vector<std::vector<PlannedCase>> shares;
+  size_t longest = 0;
+  for (const Operator* op : request_.operators) {
     longest = std::max(longest, shares.emplace_back(cases_of(*op, wanted)).size());
+  }
   for (size_t turn = 0; turn < longest; ++turn) {
-    for (std::vector<Case>& share : shares) {
+    for (std::vector<PlannedCase>& share : shares) {
       if (turn < share.size()) add(std::move(share[turn]));
     }
   }

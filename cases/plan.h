@@ -13,8 +13,6 @@ struct PlanRequest {
   std::vector<Case> typed;  // they come first, and do not count towards `cases`
   Suite suite;
   std::vector<const Operator*> operators;
-  // Of `operators`, those that get a single case: enough to show that no backend has them.
-  std::vector<const Operator*> absent;
   uint64_t seed = 1;
   std::optional<int64_t> cases;  // omitted: the suite once
   bool endless = false;          // the suite over and over, with new cases each time
@@ -26,6 +24,7 @@ struct PlannedCase {
   int64_t index = 0;
   int64_t shard = 1;
   double cost = 0;
+  bool generated = false;  // as opposed to typed, or listed in the suite
 };
 
 std::string plan_id(const std::vector<std::string>& lines);
@@ -46,7 +45,7 @@ class Planner {
   std::optional<int64_t> size() const { return size_; }
 
  private:
-  std::vector<Case> cases_of(const Operator& op, size_t wanted) const;
+  std::vector<PlannedCase> cases_of(const Operator& op, size_t wanted) const;
   std::vector<PlannedCase> make_round();
   void assign_shards(std::vector<PlannedCase>& round);
 

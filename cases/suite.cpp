@@ -107,6 +107,12 @@ std::vector<std::string> built_in_suite_names() {
   return names;
 }
 
+bool has_cases_for(const Suite& suite, const Operator& op) {
+  return std::any_of(suite.cases.begin(), suite.cases.end(), [&](const Case& listed) { return listed.op == &op; }) ||
+         std::any_of(suite.groups.begin(), suite.groups.end(),
+                     [&](const Group& group) { return group.pattern.includes(op); });
+}
+
 void merge_suite(Suite& suite, const Suite& more) {
   append(suite.cases, more.cases);
   append(suite.groups, more.groups);

@@ -45,6 +45,8 @@ Suite load_suite(const std::string& name_or_path, const std::filesystem::path& b
 
 std::vector<std::string> built_in_suite_names();
 
+bool has_cases_for(const Suite& suite, const Operator& op);
+
 // Adds all that `more` holds.
 void merge_suite(Suite& suite, const Suite& more);
 

@@ -47,6 +47,22 @@ Operators absent_operators(const Arguments& arguments, const PlanRequest& reques
   return absent;
 }
 
+void reduce_to_one_case(PlanRequest& request, const Operators& absent) {
+  for (const Operator* op : absent) {
+    std::erase(request.operators, op);
+    if (has_cases_for(request.suite, *op)) request.typed.push_back(make_case(*op, {}));
+  }
+}
+
+std::set<std::string> lines_that_passed(const std::optional<Run>& baseline) {
+  std::set<std::string> lines;
+  if (!baseline) return lines;
+  for (const Record& record : baseline->records) {
+    if (record.status == Status::pass) lines.insert(record.line);
+  }
+  return lines;
+}
+
 // --op narrows what is required too, and typed cases alone are not the gate.
 std::vector<CasePattern> required_patterns(const Arguments& arguments, const Settings& settings,
                                            const PlanRequest& request) {
@@ -98,7 +114,7 @@ ExitCode run(const Arguments& arguments) {
   if (arguments.has("baseline")) baseline = read_run(arguments.text("baseline"));
   const std::vector<Setup> setups = session.open_setups();
   for (const Setup& setup : setups) session.describe(setup);
-  request.absent = absent_operators(arguments, request, setups, baseline);
+  reduce_to_one_case(request, absent_operators(arguments, request, setups, baseline));
   const Planner planner(request);
   const std::vector<CasePattern> required = required_patterns(arguments, session.settings(), request);
 
@@ -114,8 +130,8 @@ ExitCode run(const Arguments& arguments) {
       retry_remembered(session, setup, request.operators);
       Operators left_to_others = operators_lacking(request, {&setup, 1});
       std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
-      sweep(session, setup,
-            {planner, std::ssize(request.typed), seconds / static_cast<double>(setups.size()), left_to_others});
+      const double share = seconds / static_cast<double>(setups.size());
+      sweep(session, setup, {planner, share, left_to_others, lines_that_passed(baseline)});
       shrink_one_of_each_cause(session, setup, shrink_seconds);
     }
     run.manifest.required = check_coverage(required, run.records);

@@ -13,6 +13,7 @@
 #include "harness/session/threads.h"
 #include "reports/conclusion.h"
 #include "support/numbers.h"
+#include "support/text.h"
 
 namespace lockstep {
 namespace {
@@ -27,6 +28,7 @@ class Sweep {
 
  private:
   void work();
+  std::vector<Case> cases_for(const PlannedCase& entry);
   void check(Bench& bench, const Case& tried, int64_t index);
   std::optional<PlannedCase> next(const std::optional<PlannedCase>& finished);
   bool refill();
@@ -42,7 +44,7 @@ class Sweep {
   Deadline deadline_;
   std::deque<PlannedCase> waiting_;
   std::set<const Operator*> met_;
-  std::set<std::string> causes_;
+  std::set<std::string> causes_, refused_call_keys_;
   int64_t planned_ = 0, queued_ = 0, done_ = 0;
   double queued_cost_ = 0, done_cost_ = 0;
   bool timed_out_ = false;
@@ -61,16 +63,33 @@ void Sweep::run() {
   run_on_threads(
       session_.jobs(setup_), [&] { work(); }, [&] { show(); });
   if (timed_out_ && order_.planner.size()) session_.note("The time ran out before the last case.");
+  if (refused_call_keys_.empty()) return;
+  const std::vector keys(refused_call_keys_.begin(), refused_call_keys_.end());
+  session_.note(fmt::format("Where {} does not take a way of calling ({}), the case ran with the ordinary call.",
+                            setup_.target.backend.name, join(keys, ", ")));
 }
 
 void Sweep::work() {
   Bench bench(setup_);
   for (std::optional<PlannedCase> entry; (entry = next(entry));) {
-    check(bench, entry->planned, entry->index);
-    if (entry->index < order_.typed || setup_.target.support(entry->planned).declaration != nullptr) continue;
-    if (const std::optional<Case> twin = supported_twin(setup_.target, entry->planned))
-      check(bench, *twin, entry->index);
+    for (const Case& tried : cases_for(*entry)) check(bench, tried, entry->index);
   }
+}
+
+std::vector<Case> Sweep::cases_for(const PlannedCase& entry) {
+  const Case& planned = entry.planned;
+  if (!entry.generated || setup_.target.support(planned).declaration != nullptr) return {planned};
+  if (const std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned)) {
+    // A backend opts in to strides and the like, so their absence is no gap, unless it used to take them.
+    if (order_.baseline_lines.contains(planned.line())) return {planned};
+    const std::lock_guard lock(mutex_);
+    for (const std::string& key : planned.printed_keys) {
+      if (planned.call.has(key) && key != "poison") refused_call_keys_.insert(key);
+    }
+    return {*ordinary};
+  }
+  const std::optional<Case> twin = supported_twin(setup_.target, planned);
+  return twin ? std::vector{planned, *twin} : std::vector{planned};
 }
 
 void Sweep::check(Bench& bench, const Case& tried, int64_t index) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "cases/plan.h"
@@ -9,10 +11,10 @@ namespace lockstep {
 
 struct SweepOrder {
   Planner planner;
-  int64_t typed = 0;  // the plan starts with this many cases that the user typed
   double seconds = Deadline::kNever;
   // Operators that this backend lacks and another one has. It gets one case of each.
   std::vector<const Operator*> left_to_others;
+  std::set<std::string> baseline_lines;  // of the cases that passed in the baseline
 };
 
 // Runs the session's shard of the plan on one backend, apart from the cases that the session already has.

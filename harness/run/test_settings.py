@@ -61,6 +61,14 @@ def test_testing_less_than_the_baseline_fails(project):
     assert "passed in the baseline" in project.shell("lockstep run --baseline before", 1, declare="options: C=..100")
 
 
+def test_dropping_a_way_of_calling_fails_against_the_baseline(project):
+    project.write("calls.toml", "[[generate]]\nfor = 'mse:dtype=f32,reduction=mean'\ncover = 'calls'")
+    run = "lockstep run --backend ./mse.so --suite calls.toml --strict"
+    project.shell(f"{run} --out before", declare="offset: x")
+    assert "offset, stream, strided), the case ran with the ordinary call" in project.shell(run)
+    project.shell(f"{run.removesuffix('--strict')} --baseline before", 1)
+
+
 def test_shrunk_failures_are_remembered_once_and_tried_first(project):
     project.write("lockstep.toml", PROJECT)
     project.shell("lockstep run", 1, slip="wide-sum")

@@ -32,13 +32,16 @@ std::optional<Case> plainest_twin(const Declaration& declaration, const Case& wa
 
 }  // namespace
 
+std::optional<Case> with_ordinary_call(const Target& target, const Case& unsupported) {
+  Case ordinary = make_case(*unsupported.op, unsupported.options.values());
+  ordinary.seed = unsupported.seed;
+  return target.support(ordinary).declaration == nullptr ? std::nullopt : std::optional(ordinary);
+}
+
 std::optional<Case> supported_twin(const Target& target, const Case& unsupported) {
   const auto is_supported = [&](const std::optional<Case>& tried) {
     return tried && target.support(*tried).declaration != nullptr;
   };
-  // If only the way of calling is refused, other cases cover the rest.
-
-  if (is_supported(valid_case(*unsupported.op, unsupported.options.values()))) return std::nullopt;
 
   std::vector<const Declaration*> declarations;
   for (const Declaration& declaration : target.backend.declarations) {
