@@ -139,6 +139,7 @@ TEST(SuiteFile, RefusalsNameTheLine) {
   for (const auto& row : table) {
     EXPECT_THAT(refusal([&] { load_suite(file_with("suite.toml", row.first)); }), HasSubstr(row.second));
   }
+  EXPECT_EQ(load_suite(file_with("SUITE.TOML", "cases = 'nll'")).cases.size(), 1U);
   EXPECT_THAT(refusal([] { load_suite("smok"); }), HasSubstr("Did you mean 'smoke'?"));
 }
 

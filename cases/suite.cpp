@@ -1,6 +1,7 @@
 #include "cases/suite.h"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 
@@ -56,7 +57,7 @@ fs::path locate(const std::string& name_or_path, const fs::path& base) {
 // `open` holds the files that include this one.
 Suite read_suite(const fs::path& path, std::vector<fs::path> open) {
   Suite suite;
-  if (path.extension() != ".toml") {
+  if (strcasecmp(path.extension().c_str(), ".toml") != 0) {
     for (ListedCase& entry : read_case_list(path)) suite.cases.push_back(std::move(entry.listed));
     return suite;
   }

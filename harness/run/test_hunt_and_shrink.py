@@ -71,7 +71,9 @@ def test_a_hunted_line_always_fails_and_is_hunted_again_by_later_runs(virtual):
     virtual.shell(shrunk, 1, slip="order")
 
     assert "seed=1 flaky backend=sum.so" in (virtual.folder / "past.txt").read_text()
-    virtual.shell("lockstep run --backend ./sum.so --device virtual --op l1-cost --cases 1 --failures past.txt", 1, slip="order")
+    virtual.shell(
+        "lockstep run --backend ./sum.so --device virtual --op l1-cost --cases 1 --failures past.txt", 1, slip="order"
+    )
     assert virtual.records()[0]["case"] == hit["case"]
 
 

@@ -3,7 +3,9 @@
 import pytest
 
 PROJECT = "backends = ['mse.so']\nsuites = ['cases.txt']\n"
-KNOWN = "[[known]]\nkind = 'gradient-mismatch'\ntensor = 'dx'\ncase = 'mse:reduction=sum'\nreason = 'the tail is lost'\n"
+KNOWN = (
+    "[[known]]\nkind = 'gradient-mismatch'\ntensor = 'dx'\ncase = 'mse:reduction=sum'\nreason = 'the tail is lost'\n"
+)
 
 
 @pytest.fixture(autouse=True)

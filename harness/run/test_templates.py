@@ -13,18 +13,25 @@ ROOT = Path(__file__).parents[2]
 TEMPLATES = ROOT / "ci/templates"
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
+CMAKE = """#!/bin/sh
+echo "$*" >>"$(dirname "$0")/cmake.log"
+[ "$1" != --install ] || mkdir -p "$4"
+"""
+
 
 @pytest.fixture(autouse=True)
 def checkout(project):
     """A user's project, and in it a Lockstep whose set-up and build only leave a note."""
-    project.write("lockstep.toml", "backends = ['build/mse.so']\noperators = 'mse'\nsuites = 'few.toml'\nfailures = 'f'")
+    project.write("lockstep.toml", "backends = 'build/mse.so'\nsuites = 'few.toml'")
     project.write("few.toml", "[[generate]]\nfor = 'mse:dtype=f32,reduction=sum,C=50'\ncover = 'plain'\ncount = 8")
-    project.write("cmake", '#!/bin/sh\necho "$*" >>"$(dirname "$0")/cmake.log"\n[ "$1" != --install ] || mkdir -p "$4"\n')
-    project.shell("chmod +x cmake && mkdir build && cp mse.so build/")
-    project.shell(
-        "mkdir -p third_party/lockstep && cd third_party/lockstep && mkdir ci cmake support reference cases gpu harness reports\n"
-        f"cp -r '{TEMPLATES}' '{ROOT}/ci/common.sh' ci/ && touch CMakeLists.txt CMakePresets.json ci/setup && chmod +x ci/setup"
-    )
+    project.write("cmake", CMAKE)
+    project.shell(f"""
+        chmod +x cmake && mkdir build && cp mse.so build/
+        mkdir -p third_party/lockstep && cd third_party/lockstep
+        mkdir ci cmake support reference cases gpu harness reports
+        cp -r '{TEMPLATES}' '{ROOT}/ci/common.sh' ci/
+        touch CMakeLists.txt CMakePresets.json ci/setup && chmod +x ci/setup
+    """)
 
 
 def use_action(project, given, code=0, **variables):
