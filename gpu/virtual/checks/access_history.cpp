@@ -19,13 +19,14 @@ struct Summary {
   Stamp latest = 0;
   Stamp since = 0;  // `parts` covers the stamps from this on
   uint64_t parts = 0;
+  uint64_t crowded = 0;  // parts whose every cell holds two blocks, so that any write will find one to race with
 
   bool is_below(Stamp floor, uint64_t among) const {
     return latest < floor || (since <= floor && (parts & among) == 0);
   }
 
   void add(Stamp stamp, Stamp floor, uint64_t among) {
-    if (latest < floor) since = floor, parts = 0;
+    if (latest < floor) since = floor, parts = crowded = 0;
     latest = std::max(latest, stamp);
     parts |= among;
   }
@@ -278,6 +279,8 @@ class AccessHistory::Visit {
     const bool is_stale = pair.summary.is_below(floor_, cells.parts);
     pair.summary.add(who_.stamp, floor_, cells.parts);
     Stamp* first = page.cells_of(pair.first);
+    if (!who_.may_order_blocks && (cells.parts & ~pair.summary.crowded) == 0) return;
+    if (pair.second) __builtin_prefetch(&pair.second[cells.first]);
     if (is_stale || are_surely_before(first, cells, floor_)) return fill(first, cells);
     if (who_.block_start != who_.run_start) return remember_when_resumed(page, pair, cells);
     Stamp* __restrict a = first + cells.first;
@@ -291,6 +294,11 @@ class AccessHistory::Visit {
       };
       keep_two(a[i], b[i], holder(a[i]), holder(b[i]), mine);
     }
+    Stamp lonely = 0;
+    for (size_t i = 0; i < cells.count; ++i)
+      lonely |= ((a[i] < floor) | (a[i] >= who.run_start) | (b[i] < who.run_start)) ? 1 : 0;
+    const bool covers_parts = ((cells.first | cells.count) << page.shift) % kPartSize == 0;
+    if (lonely == 0 && covers_parts) pair.summary.crowded |= cells.parts;
   }
 
   // For a block that others have interrupted, whose stamps are therefore mixed with theirs in time.

@@ -36,12 +36,13 @@ struct Footprint {
 
 // Who makes an access, and the stamps that are ordered before it beyond doubt.
 struct Accessor {
-  Stamp stamp = 0;        // lane 0's
-  Stamp floor = 0;        // all below this
-  Stamp block_start = 0;  // none below this is of the accessor's block
-  Stamp run_start = 0;    // all from here on are
-  Stamp barrier = 0;      // the block's, below this
-  Stamp warp_sync = 0;    // the warp's, below this
+  Stamp stamp = 0;                // lane 0's
+  Stamp floor = 0;                // all below this
+  Stamp block_start = 0;          // none below this is of the accessor's block
+  Stamp run_start = 0;            // all from here on are
+  Stamp barrier = 0;              // the block's, below this
+  Stamp warp_sync = 0;            // the warp's, below this
+  bool may_order_blocks = false;  // fences are in use, so a block's access may come to be ordered before another's
 };
 
 // Settles what the stamps alone leave open.

@@ -84,6 +84,8 @@ const Example kRaces[] = {
      "ld.u32 %r1, [%a]; setp.eq.u32 %p0, %t, 40; @%p0 st.u32 [%a], 1;"},
     {"a block writes what all read", "data-race", 3, 64,
      "ld.u32 %r1, [%a]; bar.sync 0; setp.eq.u32 %p0, %g, 70; @%p0 st.u32 [%a], 1;"},
+    {"one of many blocks writes a row that all read", "data-race", 6, 32,
+     "mad.wide.u32 %d1, %t, 4, %a; ld.u32 %r1, [%d1]; setp.eq.u32 %p0, %g, 99; @%p0 st.u32 [%d1], 1;"},
     {"warps with a barrier", "", 2, 64, exchange(32, "bar.sync 0;")},
     {"warps without", "data-race", 1, 64, exchange(32, "")},
     {"warps with a warp's barrier", "data-race", 1, 64, exchange(32, "bar.warp.sync -1;")},

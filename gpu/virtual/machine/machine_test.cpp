@@ -229,6 +229,14 @@ TEST(Machine, LinksUnitsAndNamesWhatIsMissing) {
       testing::ThrowsMessage<Error>(HasSubstr("wgmma.fence.sync.aligned, at k.cu:12")));
 }
 
+TEST(Machine, DoesNotCallWaitingForTheHostADeadlock) {
+  Rig rig;
+  const Kernel& kernel = rig.load(Rig::unit("x: ld.volatile.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra x;"));
+  const Address flag = rig.machine.allocate(4, MemoryKind::pinned);
+  EXPECT_THAT([&] { rig.launch(kernel, {}, {flag, 0}); }, testing::ThrowsMessage<Error>(HasSubstr("beside the host")));
+  EXPECT_THAT(take_kinds(rig), IsEmpty());
+}
+
 TEST(Machine, DamagedPtxGivesAnErrorOrRuns) {
   const std::string text = Rig::unit(R"(ld.v2.u32 {%r1, %r2}, [%a+8]; mov.b32 {%h0, %h1}, %r1; st.shared.u16 [s+2], %h0;
       bar.sync 0; shfl.sync.idx.b32 %r3|%p0, %r2, 0, 31, -1; @%p0 bra x; atom.add.f32 %f1, [%bg], 0f3F800000;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu/virtual/machine/execution/block.h"
+#include "support/error.h"
 
 namespace lockstep::vgpu {
 namespace {
@@ -178,6 +179,12 @@ void Launch::stop_in_deadlock(const std::vector<Block*>& blocks) {
     if (parties.size() < kMostParties) parties.push_back(party);
   }
   const bool spins = !waiters.empty() && !waiters.begin()->first.first;
+  if (spins && polled_in_host != nullptr) {
+    throw could_not_check(
+        fmt::format("{} spins on {}, which the host may be about to write, but the virtual GPU does not run "
+                    "a kernel beside the host. Run this program on a card.",
+                    code_map().name(), polled_in_host->description()));
+  }
   Finding finding{
       .kind = FindingKind::deadlock,
       .message = spins ? "no thread can go on: each spins on memory that no longer changes, or waits for one that does"

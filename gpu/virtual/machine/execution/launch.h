@@ -90,6 +90,7 @@ class Launch {
 
   std::unordered_map<Flag, SyncGraph::Node, Flag> flags;  // what each has released
   bool has_fenced = false;
+  const Region* polled_in_host = nullptr;  // pinned memory that an atomic or volatile load has read
 
  private:
   struct Stopped {};

@@ -85,7 +85,10 @@ bool write_elements(const Warp& warp, const Instruction& store, const Target& ta
 }
 
 [[gnu::noinline]] void observe_flags(Warp& warp, const Target& target) {
-  if (target.region == nullptr || warp.launch().flags.empty()) return;
+  if (target.region == nullptr) return;
+  const MemoryKind kind = target.region->info.kind;
+  if (kind == MemoryKind::pinned || kind == MemoryKind::registered) warp.launch().polled_in_host = target.region;
+  if (warp.launch().flags.empty()) return;
   for (const int lane : EachLane(target.footprint->lanes)) observe_flag(warp, lane, target.address(lane));
 }
 

@@ -132,6 +132,7 @@ void record_access(Warp& warp, const Instruction& instruction, const Target& tar
                     .warp_sync = stamps::first_at(warp.order.synced)};
   if (target.shared == nullptr) {
     if (instruction.access.scope == Scope::block) accessor.stamp |= stamps::kBlockScope;
+    accessor.may_order_blocks = warp.launch().has_fenced || !warp.launch().flags.empty();
     accessor.block_start = stamps::first_at(block.start_time());
     accessor.run_start = stamps::first_at(block.turn_time());
     return history.add(*target.footprint, accessor, &warp.launch().timeline(), judge);
