@@ -306,13 +306,17 @@ PROBE(stream_ordered_memory_lent_to_another_stream, "clean") { use_stream_ordere
 PROBE(stream_ordered_memory_used_too_early, "stream-race") { use_stream_ordered_memory(false, true); }
 PROBE(stream_ordered_memory_freed_too_early, "stream-race|use-after-free") { use_stream_ordered_memory(true, false); }
 
-PROBE(stream_ordered_memory_is_given_back_in_time, "clean") {
+PROBE(stream_ordered_memory_is_given_back_in_time, "clean", kVirtualOnly) {
+  constexpr size_t kScratch = 16 << 20;
   const Stream stream;
-  for (int t = 0; t < 600; ++t) {
+  for (int t = 0; t < 8; ++t) {
     void* scratch = nullptr;
-    OK(cudaMallocAsync(&scratch, 128 << 20, stream));
+    OK(cudaMallocAsync(&scratch, kScratch, stream));
     OK(cudaFreeAsync(scratch, stream));
   }
+  size_t free = 0, total = 0;
+  OK(cudaMemGetInfo(&free, &total));
+  EXPECT(total - free <= 4 * kScratch);
 }
 
 PROBE(use_after_a_stream_ordered_free, "use-after-free") {
