@@ -9,13 +9,15 @@
 namespace lockstep::vgpu {
 namespace {
 
+// The toolkit's mathematical functions have no source lines even with -lineinfo.
 bool is_toolkit_file(std::string_view file) {
   static constexpr std::string_view kMarks[] = {"-linux/include/", "/cuda/include/",   "/include/cccl/",
                                                 "/include/crt/",   "/include/cuda",    "/include/sm_",
                                                 "/include/c++/",   "/include/device_", "/include/cooperative_groups",
                                                 "/nvidia/cu"};
-  return std::any_of(std::begin(kMarks), std::end(kMarks),
-                     [&](std::string_view mark) { return file.find(mark) != std::string_view::npos; });
+  return file == kPtxFile || std::any_of(std::begin(kMarks), std::end(kMarks), [&](std::string_view mark) {
+           return file.find(mark) != std::string_view::npos;
+         });
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ const std::string kGridBarrier = R"(bar.sync 0; setp.ne.u32 %p0, %t, 0; @%p0 bra
     spin: ld.volatile.u32 %r1, [%a+16380]; setp.lt.u32 %p1, %r1, %nctaid.x; @%p1 bra spin;
     joined: bar.sync 0;)";
 
+const std::string kFullTile = ".shared .b32 z[64]; mad.lo.u32 %r9, %t, 4, z; st.shared.u32 [%r9], %t; bar.sync 0;";
 const std::string kIdentity = R"(.func (.param .b32 out) same(.param .b32 in) {
     .reg .b32 %v; ld.param.b32 %v, [in]; st.param.b32 [out], %v; ret; })";
 const std::string kCallIdentity =
@@ -64,6 +65,7 @@ const Example kBounds[] = {
     {"four gigabytes past", "out-of-bounds", 1, 32, "mad.wide.u32 %d1, %t, 0x80000000, %a; ld.u32 %r1, [%d1];"},
     {"null", "out-of-bounds", 1, 1, "mov.u64 %d1, 0; st.u32 [%d1], 1;"},
     {"into the next shared array", "out-of-bounds", 1, 1, ".shared .b32 z[4]; st.shared.u32 [z+16], 1;"},
+    {"one warp past a full tile", "out-of-bounds", 1, 64, kFullTile + "ld.shared.u32 %r1, [%r9+4];"},
     {"dynamic shared of no size", "out-of-bounds", 1, 1, "st.shared.u32 [z], 1;", ".extern .shared .b32 z[];"},
     {"past a frame", "out-of-bounds", 1, 1, ".local .align 4 .b8 z[8]; st.local.u32 [z+8], 1;"},
     {"past a constant", "out-of-bounds", 1, 1, "ld.const.u32 %r1, [z+8];", ".const .u32 z[2] = {1, 2};"},
@@ -95,6 +97,8 @@ const Example kRaces[] = {
     {"lanes across halves", "data-race", 1, 32,
      exchange(16, "and.b32 %r2, %t, 16; shl.b32 %r2, 65535, %r2; bar.warp.sync %r2;")},
     {"write after read", "data-race", 1, 64, exchange(32, "bar.sync 0;") + "st.shared.u32 [%r9], 0;"},
+    {"write after a read from a full tile", "data-race", 1, 64,
+     kFullTile + "ld.shared.u32 %r1, [%r9]; setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [z+160], 1;"},
     {"write after read and barrier", "", 1, 64, exchange(32, "bar.sync 0;") + "bar.sync 0; st.shared.u32 [%r9], 0;"},
     {"volatile lanes in step", "data-race", 1, 32,
      own_and_other(1) + "st.volatile.shared.u32 [%r9], %t; ld.volatile.shared.u32 %r1, [%r8];"},

@@ -10,6 +10,7 @@ namespace lockstep::vgpu {
 
 // Inputs: the address, then a store's values. A load's mode says whether it extends the sign.
 Handler load_handler(bool is_portable);
+Handler shared_word_handler(bool is_portable);  // a quicker load, for one plain word of shared memory
 Handler store_handler(bool is_portable);
 
 // What an atomic leaves in memory, from what it found there and its operands. Gives the low bytes that count.

@@ -125,6 +125,34 @@ void load(Registers& registers, const Instruction& instruction) {
   }
 }
 
+// The inner loop of a tiled kernel: a whole warp reads words in a known pattern, from a shared array that is all
+// defined and that nobody has written since the last barrier. Gives false, with nothing done, for any other load.
+bool load_from_tile(Warp& warp, const Instruction& instruction) {
+  const Slot base = instruction.inputs[0];
+  if (warp.active != kAllLanes || base.size != 4 || warp.launch().program().has_compare_and_swap) return false;
+  const uint32_t* pointers = warp.cells<uint32_t>(base);
+  const AccessPatterns::Pattern* pattern = warp.launch().machine().patterns.recognize(instruction, pointers, kAllLanes);
+  if (pattern == nullptr) return false;
+  const uint32_t lowest = pointers[0] + static_cast<uint32_t>(instruction.access.offset) - pattern->first_offset;
+  SharedArray* array = warp.block().shared_near(lowest);
+  if (array == nullptr || !array->region.defined.all() || !can_defer_read(warp, *array)) return false;
+  const size_t origin = lowest - static_cast<uint32_t>(array->region.info.base);
+  if (origin + pattern->extent > array->region.info.size || origin % sizeof(uint32_t) != 0) return false;
+  defer_read(warp, instruction, *array, pattern->footprint, origin);
+  gather<uint32_t>(warp.cells<uint32_t>(instruction.outputs[0]), array->region.data + origin, pattern->footprint);
+  return true;
+}
+
+template <Handler Otherwise>
+[[gnu::noinline]] void load_otherwise(Registers& registers, const Instruction& instruction) {
+  Otherwise(registers, instruction);
+}
+
+template <Handler Otherwise>
+void load_shared_word(Registers& registers, const Instruction& instruction) {
+  if (!load_from_tile(warp_of(registers), instruction)) load_otherwise<Otherwise>(registers, instruction);
+}
+
 // In shared memory a volatile store is a flag only after a fence: otherwise it is the old way of leaning on lanes
 // that run in step, and races.
 bool is_flag_store(const Warp& warp, const MemoryAccess& access, const Target& target) {
@@ -154,6 +182,12 @@ void store(Registers& registers, const Instruction& instruction) {
 }  // namespace
 
 Handler load_handler(bool is_portable) { return is_portable ? load : with_avx2<load, Registers&, const Instruction&>; }
+
+Handler shared_word_handler(bool is_portable) {
+  constexpr Handler kWithAvx2 = load_shared_word<with_avx2<load, Registers&, const Instruction&>>;
+  return is_portable ? load_shared_word<load> : with_avx2<kWithAvx2, Registers&, const Instruction&>;
+}
+
 Handler store_handler(bool is_portable) {
   return is_portable ? store : with_avx2<store, Registers&, const Instruction&>;
 }

@@ -9,23 +9,33 @@ void note_plain_load(Warp& warp, const Instruction& instruction, const Target& t
 // A plain load that only seeds a compare-and-swap loop counts as atomic.
 void excuse_seeding_loads(Warp& warp, const Target& compare_and_swap);
 
+inline bool can_defer_read(const Warp& warp, const SharedArray& array) {
+  constexpr size_t kMostDeferredReads = 8192;
+  return array.region.history->last_write() < warp.block().barrier_time() &&
+         array.deferred_reads.size() < kMostDeferredReads;
+}
+
+// The footprint must last until the next barrier.
+inline void defer_read(Warp& warp, const Instruction& instruction, SharedArray& array, const Footprint& footprint,
+                       size_t origin) {
+  SharedArray::DeferredRead& read = array.deferred_reads.emplace_back();
+  read.footprint = &footprint;
+  read.origin = origin;
+  read.stamp = stamps::make(warp.order.now, warp.site(instruction), AccessKind::read, warp.thread(0));
+  read.warp_sync = stamps::first_at(warp.order.synced);
+}
+
 // Reports the accesses that this one races with, and remembers it. For a store, call it before memory changes.
 inline void check_races(Warp& warp, const Instruction& instruction, const Target& target, AccessKind kind) {
-  constexpr size_t kMostDeferredReads = 8192;
   if (target.region == nullptr || !target.region->history || !warp.launch().checks_races()) return;
   if (kind == AccessKind::read && warp.launch().program().has_compare_and_swap)
     note_plain_load(warp, instruction, target);
-  if (target.shared == nullptr || kind != AccessKind::read ||
-      target.region->history->last_write() >= warp.block().barrier_time() ||
-      target.shared->deferred_reads.size() == kMostDeferredReads) {
+  if (target.shared == nullptr || kind != AccessKind::read || !can_defer_read(warp, *target.shared)) {
     return record_access(warp, instruction, target, kind);
   }
-  SharedArray::DeferredRead& read = target.shared->deferred_reads.emplace_back();
-  read.footprint =
-      target.is_pattern ? target.footprint : &target.shared->odd_footprints.emplace_back(*target.footprint);
-  read.origin = target.footprint->origin;
-  read.stamp = stamps::make(warp.order.now, warp.site(instruction), kind, warp.thread(0));
-  read.warp_sync = stamps::first_at(warp.order.synced);
+  const Footprint& lasting =
+      target.is_pattern ? *target.footprint : target.shared->odd_footprints.emplace_back(*target.footprint);
+  defer_read(warp, instruction, *target.shared, lasting, lasting.origin);
 }
 
 }  // namespace lockstep::vgpu
