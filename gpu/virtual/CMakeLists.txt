@@ -10,6 +10,6 @@ endif()
 
 include(Replacements.cmake)
 add_custom_target(virtual-gpu)
-foreach(part runtime blas probes)
+foreach(part runtime blas probes conformance)
   add_subdirectory(${part})
 endforeach()

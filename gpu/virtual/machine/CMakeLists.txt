@@ -6,13 +6,15 @@ target_compile_options(lockstep-vgpu-machine PRIVATE -fno-strict-aliasing -fno-m
 
 # Most of a file's time goes on the headers that all share, so each folder is compiled as one, in every kind of build.
 set_target_properties(lockstep-vgpu-machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(folder code memory execution)
+foreach(folder code memory execution instructions)
   lockstep_glob(files *.cpp ${folder})
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 set_source_files_properties(machine.cpp operation.cpp PROPERTIES UNITY_GROUP memory)
 set_source_files_properties(instructions/atomic.cpp instructions/control.cpp instructions/mbarrier.cpp
                             instructions/memory.cpp instructions/warp.cpp PROPERTIES UNITY_GROUP effects)
+set_source_files_properties(instructions/approximate.cpp instructions/convert.cpp instructions/floating.cpp
+                            instructions/half.cpp instructions/matrix_product.cpp PROPERTIES UNITY_GROUP reals)
 
 if(TARGET vgpu-machine-bench)
   set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/bench_kernels)

@@ -220,6 +220,14 @@ Slot Translation::argument_constant(size_t offset, Type type) {
   return function_.argument_constants.back().slot;
 }
 
+Slot Translation::carry() {
+  if (!carry_) {
+    carry_ = Slot{static_cast<uint32_t>(registers_.size())};
+    registers_.push_back({4, false});
+  }
+  return *carry_;
+}
+
 Slot Translation::temporary(uint32_t size) {
   registers_.push_back({static_cast<uint8_t>(size), true});
   return {static_cast<uint32_t>(registers_.size() - 1), Bank::frame, static_cast<uint8_t>(size)};

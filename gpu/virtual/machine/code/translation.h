@@ -42,6 +42,7 @@ class Translation {
   Slot constant(uint64_t bits, uint32_t size);
   Slot argument_constant(size_t offset, Type type);
   Slot temporary(uint32_t size);
+  Slot carry();  // the flag that add.cc sets and addc reads
 
   Error damaged(std::string_view at, std::string_view fault) const;
 
@@ -70,6 +71,7 @@ class Translation {
   std::map<std::pair<const ptx::Variable*, uint32_t>, uint32_t> register_numbers_;
   std::map<std::pair<uint64_t, uint32_t>, Slot> constants_;
   std::map<std::string_view, size_t> argument_pointers_;
+  std::optional<Slot> carry_;
   std::vector<Site> sites_;  // of the body's positions
   const char* counted_to_;
   int ptx_line_ = 1;

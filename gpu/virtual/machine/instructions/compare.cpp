@@ -1,12 +1,13 @@
 // Comparisons, and choosing by their results.
 #include "gpu/virtual/machine/instructions/float_bits.h"
+#include "gpu/virtual/machine/instructions/parts.h"
 #include "gpu/virtual/machine/instructions/table.h"
 
 namespace lockstep::vgpu {
 namespace {
 
-// A comparison's mode holds the outcomes for which it is true.
-constexpr uint32_t kLess = 16, kEqual = 32, kGreater = 64, kUnordered = 128, kOrdered = kLess | kEqual | kGreater;
+// Besides kFlushes, a comparison's mode holds the outcomes for which it is true.
+constexpr uint32_t kBelow = 16, kEqual = 32, kAbove = 64, kUnordered = 128, kOrdered = kBelow | kEqual | kAbove;
 
 struct Relation {
   std::string_view name;
@@ -15,21 +16,21 @@ struct Relation {
 
 constexpr Relation kRelations[] = {
     {"eq", kEqual},
-    {"ne", kLess | kGreater},
-    {"lt", kLess},
-    {"le", kLess | kEqual},
-    {"gt", kGreater},
-    {"ge", kGreater | kEqual},
-    {"lo", kLess},
-    {"ls", kLess | kEqual},
-    {"hi", kGreater},
-    {"hs", kGreater | kEqual},
+    {"ne", kBelow | kAbove},
+    {"lt", kBelow},
+    {"le", kBelow | kEqual},
+    {"gt", kAbove},
+    {"ge", kAbove | kEqual},
+    {"lo", kBelow},
+    {"ls", kBelow | kEqual},
+    {"hi", kAbove},
+    {"hs", kAbove | kEqual},
     {"equ", kUnordered | kEqual},
-    {"neu", kUnordered | kLess | kGreater},
-    {"ltu", kUnordered | kLess},
-    {"leu", kUnordered | kLess | kEqual},
-    {"gtu", kUnordered | kGreater},
-    {"geu", kUnordered | kGreater | kEqual},
+    {"neu", kUnordered | kBelow | kAbove},
+    {"ltu", kUnordered | kBelow},
+    {"leu", kUnordered | kBelow | kEqual},
+    {"gtu", kUnordered | kAbove},
+    {"geu", kUnordered | kAbove | kEqual},
     {"num", kOrdered},
     {"nan", kUnordered},
 };
@@ -40,13 +41,115 @@ bool compare(Mode mode, T a, T b) {
     a = flushed(mode, a);
     b = flushed(mode, b);
   }
-  return mode.has(a < b ? kLess : a == b ? kEqual : a > b ? kGreater : kUnordered);
+  return mode.has(a < b ? kBelow : a == b ? kEqual : a > b ? kAbove : kUnordered);
+}
+
+template <class Format>
+bool compare_halves(Mode mode, uint16_t a, uint16_t b) {
+  const auto value = [&](uint16_t code) { return Format::value_of(mode.has(kFlushes) ? Format::flushed(code) : code); };
+  return compare(mode, value(a), value(b));
 }
 
 template <class T>
-T select(T a, T b, bool takes_first) {
+T selected(T a, T b, bool takes_first) {
   return takes_first ? a : b;
 }
+
+Handler comparer(Decoder& decoder, Type type) {
+  const auto wide = [&]<class T>(T) { return decoder.fast<compare<T>>(); };
+  if (is_integer(type)) return for_integer(decoder, type, wide);
+  if (type == Type::f32 || type == Type::f64) return for_floating(decoder, type, wide);
+  return for_half(decoder, type, []<class Format>(Format) -> Handler { return lanewise<compare_halves<Format>>; });
+}
+
+Handler selector(Decoder& decoder, Type type) {
+  return for_cell(type, [&]<class T>(T) { return decoder.fast<selected<T>>(); });
+}
+
+// What setp and set share: operand 1 against operand 2, and then perhaps a logical operation with operand 3.
+class Comparison {
+ public:
+  Comparison(Decoder& decoder, Type type)
+      : decoder_(decoder), type_(type), mode_(take_relation(decoder) | take_flag(decoder, "ftz", kFlushes)) {
+    if (const auto index = decoder.take_one_of({"and", "or", "xor"})) logic_ = static_cast<Logic>(*index);
+    if (decoder.operand_count() > (logic_ ? 4 : 3)) decoder.unsupported();
+  }
+
+  // The second outcome is that of a pair's high halves, and otherwise that of the opposite comparison.
+  void emit(Slot outcome, uint32_t index) {
+    std::vector<Slot> values = {decoder_.input(1, type_), decoder_.input(2, type_)};
+    uint32_t mode = mode_;
+    if (is_pair(type_)) {
+      for (Slot& value : values) value = emit_half(decoder_, value, index);
+    } else if (index == 1) {
+      mode ^= kOrdered | kUnordered;
+    }
+    const Slot holds = logic_ ? decoder_.temporary(Type::pred) : outcome;
+    decoder_.emit(comparer(decoder_, type_), {holds}, values).mode = mode;
+    if (logic_) emit_logic(decoder_, *logic_, outcome, holds, decoder_.input(3, Type::pred));
+  }
+
+  Slot outcome(uint32_t index) {
+    const Slot outcome = decoder_.temporary(Type::pred);
+    emit(outcome, index);
+    return outcome;
+  }
+
+ private:
+  Decoder& decoder_;
+  Type type_;
+  uint32_t mode_;
+  std::optional<Logic> logic_;
+};
+
+void decode_set_predicate(Decoder& decoder) {
+  Comparison comparison(decoder, decoder.take_type());
+  if (decoder.list_size(0) == 1) return comparison.emit(decoder.output(0, Type::pred), 0);
+  const std::vector<Slot> outputs = decoder.outputs(0, Type::pred, 2);
+  const Slot first = comparison.outcome(0);  // its register may be an input of the second
+  comparison.emit(outputs[1], 1);
+  decoder.emit_copy(outputs[0], first);
+}
+
+uint32_t truth_in(Decoder& decoder, Type type) {
+  if (is_integer(type)) return ~0U;
+  if (type == Type::f32) return std::bit_cast<uint32_t>(1.0F);
+  if (!is_f16(type) && !is_bf16(type)) decoder.unsupported();
+  return is_f16(type) ? to_f16(1) : to_bf16(1);
+}
+
+void decode_set(Decoder& decoder) {
+  const Type result = decoder.take_type(), type = decoder.take_type();
+  if (size_of(result) == 8) decoder.unsupported();
+  Comparison comparison(decoder, type);
+  const Slot yes = decoder.constant(truth_in(decoder, result), Type::b32), no = decoder.constant(0, Type::b32);
+  const auto answer = [&](Slot output, uint32_t index) {
+    decoder.emit(selector(decoder, Type::b32), {output}, {yes, no, comparison.outcome(index)});
+    return output;
+  };
+  if (is_pair(type)) {
+    emit_pack(decoder, decoder.output(0, result),
+              {answer(decoder.temporary(Type::b16), 0), answer(decoder.temporary(Type::b16), 1)});
+  } else {
+    answer(decoder.output(0, result), 0);
+  }
+}
+
+void decode_select(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  decoder.emit_typed(selector(decoder, type), type, {type, type, Type::pred}).flow = Flow::selected;
+}
+
+void decode_select_by_sign(Decoder& decoder) {
+  const Type type = decoder.take_type(), sign = decoder.take_type();
+  const Slot takes_first =
+      emit_step(decoder, comparer(decoder, sign), Type::pred, {decoder.input(3, sign), decoder.constant(0, sign)},
+                kAbove | kEqual | take_flag(decoder, "ftz", kFlushes));
+  const std::vector<Slot> inputs = {decoder.input(1, type), decoder.input(2, type), takes_first};
+  decoder.emit(selector(decoder, type), {decoder.output(0, type)}, inputs).flow = Flow::selected;
+}
+
+}  // namespace
 
 uint32_t take_relation(Decoder& decoder) {
   for (const Relation& relation : kRelations) {
@@ -55,28 +158,16 @@ uint32_t take_relation(Decoder& decoder) {
   decoder.unsupported();
 }
 
-void decode_set_predicate(Decoder& decoder) {
-  const Type type = decoder.take_type();
-  const uint32_t mode = take_relation(decoder) | (decoder.take("ftz") ? kFlushes : 0);
-  const auto choose = [&]<class T>(T) { return decoder.fast<compare<T>>(); };
-  const Handler handler = is_integer(type) ? for_integer(decoder, type, choose) : for_floating(decoder, type, choose);
-  if (decoder.list_size(0) != 1) decoder.unsupported();
-  decoder.emit_typed(handler, Type::pred, {type, type}).mode = mode;
+bool relation_holds(uint32_t relation, int64_t a, int64_t b) { return compare(Mode{relation}, a, b); }
+
+InstructionRows compare_rows() {
+  static constexpr InstructionRow kRows[] = {
+      {"setp", Operands::any, decode_set_predicate},
+      {"set", Operands::any, decode_set},
+      {"selp", Operands::any, decode_select},
+      {"slct", Operands::any, decode_select_by_sign},
+  };
+  return kRows;
 }
-
-void decode_select(Decoder& decoder) {
-  const Type type = decoder.take_type();
-  const Handler handler = for_cell(type, [&]<class T>(T) { return decoder.fast<select<T>>(); });
-  decoder.emit_typed(handler, type, {type, type, Type::pred}).flow = Flow::selected;
-}
-
-constexpr InstructionRow kRows[] = {
-    {"setp", Operands::any, decode_set_predicate},
-    {"selp", Operands::any, decode_select},
-};
-
-}  // namespace
-
-InstructionRows compare_rows() { return kRows; }
 
 }  // namespace lockstep::vgpu

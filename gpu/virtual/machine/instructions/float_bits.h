@@ -3,28 +3,47 @@
 
 #include <bit>
 #include <cmath>
+#include <optional>
 
 #include "gpu/virtual/machine/code/decoder.h"
 #include "gpu/virtual/machine/code/float_environment.h"
+#include "gpu/virtual/machine/instructions/narrow_formats.h"
 
 namespace lockstep::vgpu {
 
 // A floating-point instruction's mode: its Rounding, and these.
-inline constexpr uint32_t kRoundingBits = 3, kFlushes = 4, kSaturates = 8;
+inline constexpr uint32_t kRoundingBits = 3;
+inline constexpr uint32_t kFlushes = 4, kSaturates = 8, kRectifies = 16, kStaysFinite = 32;
+inline constexpr uint32_t kKeepsNan = 64, kXorsSigns = 128;
 
 inline Rounding rounding_of(uint32_t mode) { return static_cast<Rounding>(mode & kRoundingBits); }
 
+inline uint32_t take_flag(Decoder& decoder, std::string_view modifier, uint32_t flag) {
+  return decoder.take(modifier) ? flag : 0;
+}
+
+inline uint32_t take_rounding(Decoder& decoder) { return decoder.take_one_of({"rn", "rm", "rp", "rz"}).value_or(0); }
+
 inline uint32_t take_float_mode(Decoder& decoder) {
-  const uint32_t rounding = decoder.take_one_of({"rn", "rm", "rp", "rz"}).value_or(0);
-  return rounding | (decoder.take("ftz") ? kFlushes : 0) | (decoder.take("sat") ? kSaturates : 0);
+  return take_rounding(decoder) | take_flag(decoder, "ftz", kFlushes) | take_flag(decoder, "sat", kSaturates);
+}
+
+// Of min and max.
+inline uint32_t take_extreme_mode(Decoder& decoder) {
+  const bool xors_signs = decoder.take("xorsign");
+  if (xors_signs != decoder.take("abs")) decoder.unsupported();
+  return take_flag(decoder, "ftz", kFlushes) | take_flag(decoder, "NaN", kKeepsNan) | (xors_signs ? kXorsSigns : 0);
 }
 
 // Which NaN the host makes depends on how the compiler ordered the operands, so all become the card's usual one.
 inline float canonical(float value) { return value == value ? value : std::bit_cast<float>(0x7fffffffU); }
 inline double canonical(double value) { return value == value ? value : std::bit_cast<double>(0xfff8000000000000U); }
 
-inline float flushed(float value) { return std::abs(value) < 0x1p-126F ? std::copysign(0.0F, value) : value; }
-inline float flushed(Mode mode, float value) { return mode.has(kFlushes) ? flushed(value) : value; }
+// The mode sets a threshold, and not a branch, so that a loop over lanes becomes vector code.
+inline float flushed(Mode mode, float value) {
+  const float least_kept = std::bit_cast<float>((mode.bits & kFlushes) * (0x800000 / kFlushes));
+  return std::abs(value) < least_kept ? std::copysign(0.0F, value) : value;
+}
 inline double flushed(Mode, double value) { return value; }
 
 template <class T>
@@ -32,30 +51,44 @@ T saturated(T value) {
   return value > 0 ? (value < 1 ? value : 1) : 0;
 }
 
+inline float rectified(float value) { return value <= 0 ? 0 : value; }
+
 template <class T>
 T finished(Mode mode, T value) {
   return mode.has(kSaturates) ? saturated(flushed(mode, value)) : canonical(flushed(mode, value));
 }
 
+// -0 is less than +0, and a NaN loses to a number.
+inline constexpr auto kLesser = [](auto a, auto b) { return a != a || b < a || (a == b && std::signbit(b)) ? b : a; };
+inline constexpr auto kGreater = [](auto a, auto b) { return a != a || b > a || (a == b && std::signbit(a)) ? b : a; };
+
+template <const auto& Choose>
+float modified_extreme(Mode mode, float a, float b) {
+  if (mode.has(kKeepsNan) && std::isunordered(a, b)) return a + b;
+  if (!mode.has(kXorsSigns)) return Choose(a, b);
+  const float magnitude = Choose(std::abs(a), std::abs(b));
+  return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
+}
+
 // Runs `Inner` while the host rounds as the instruction's mode says.
 template <Handler Inner>
 void rounded(Registers& registers, const Instruction& instruction) {
-  const FloatEnvironment environment(rounding_of(instruction.mode));
+  std::optional<FloatEnvironment> environment;
+  if (rounding_of(instruction.mode) != Rounding::nearest) environment.emplace(rounding_of(instruction.mode));
   asm volatile("" ::: "memory");
   Inner(registers, instruction);
   asm volatile("" ::: "memory");
 }
 
-uint16_t to_f16(double value, Rounding rounding = Rounding::nearest);
-uint16_t to_bf16(double value, Rounding rounding = Rounding::nearest);
+inline bool is_f16(Type type) { return type == Type::f16 || type == Type::f16x2; }
+inline bool is_bf16(Type type) { return type == Type::bf16 || type == Type::bf16x2; }
 
-inline float from_bf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
-inline float from_f16(uint16_t bits) {
-  const uint32_t magnitude = bits & 0x7fffU;
-  const float finite = std::bit_cast<float>(magnitude << 13) * 0x1p112F;
-  const uint32_t wide = magnitude >= 0x7c00 ? 0x7f800000 | magnitude << 13 : std::bit_cast<uint32_t>(finite);
-  return canonical(std::bit_cast<float>(wide | (bits & 0x8000U) << 16));
+// Calls choose(Format()) with the format of a half type or its pair.
+template <class Choose>
+Handler for_half(Decoder& decoder, Type type, Choose choose) {
+  if (is_f16(type)) return choose(Half());
+  if (is_bf16(type)) return choose(Bfloat());
+  decoder.unsupported();
 }
 
 }  // namespace lockstep::vgpu

@@ -1,26 +1,19 @@
-// Arithmetic on f32 and f64.
+// Arithmetic on f32 and f64, rounded as IEEE 754 says.
+#include <limits>
+
 #include "gpu/virtual/machine/instructions/float_bits.h"
 #include "gpu/virtual/machine/instructions/table.h"
 
 namespace lockstep::vgpu {
 namespace {
 
-constexpr auto kAdd = [](auto a, auto b) { return a + b; };
-constexpr auto kSubtract = [](auto a, auto b) { return a - b; };
-constexpr auto kMultiply = [](auto a, auto b) { return a * b; };
-constexpr auto kDivide = [](auto a, auto b) { return a / b; };
-constexpr auto kFma = [](auto a, auto b, auto c) { return std::fma(a, b, c); };
+constexpr auto kSum = [](auto a, auto b) { return a + b; };
+constexpr auto kDifference = [](auto a, auto b) { return a - b; };
+constexpr auto kProduct = [](auto a, auto b) { return a * b; };
+constexpr auto kQuotient = [](auto a, auto b) { return a / b; };
+constexpr auto kFused = [](auto a, auto b, auto c) { return std::fma(a, b, c); };
 constexpr auto kReciprocal = [](auto a) { return 1 / a; };
 constexpr auto kRoot = [](auto a) { return std::sqrt(a); };
-constexpr auto kReciprocalRoot = [](auto a) { return static_cast<decltype(a)>(1 / std::sqrt(double{a})); };
-constexpr auto kAbsolute = [](auto a) { return std::abs(a); };
-constexpr auto kNegate = [](auto a) { return -a; };
-constexpr auto kMinimum = [](auto a, auto b) { return a != a || b < a || (a == b && std::signbit(b)) ? b : a; };
-constexpr auto kMaximum = [](auto a, auto b) { return a != a || b > a || (a == b && std::signbit(a)) ? b : a; };
-constexpr auto kLog2 = [](auto a) { return static_cast<decltype(a)>(std::log2(double{a})); };
-constexpr auto kSine = [](auto a) { return static_cast<decltype(a)>(std::sin(double{a})); };
-constexpr auto kCosine = [](auto a) { return static_cast<decltype(a)>(std::cos(double{a})); };
-constexpr auto kTanh = [](auto a) { return static_cast<decltype(a)>(std::tanh(double{a})); };
 
 template <const auto& Operation, class... Inputs>
 auto plain(Inputs... inputs) {
@@ -38,34 +31,61 @@ using Repeated = T;
 template <const auto& Operation, size_t... kInput>
 void decode_arithmetic(Decoder& decoder) {
   const Type type = decoder.take_type();
-  decoder.ignore({"approx", "full"});
-  const uint32_t mode = take_float_mode(decoder);
-  const Handler handler = for_floating(decoder, type, [&]<class T>(T) {
-    if (mode == 0) return decoder.fast<plain<Operation, Repeated<T, kInput>...>>();
-    return decoder.vectorized<rounded<lanewise<modified<Operation, Repeated<T, kInput>...>>>>();
-  });
+  const uint32_t mode = type == Type::f32 ? take_float_mode(decoder) : take_rounding(decoder);
+  Handler handler = nullptr;
+  if (mode == 0) {
+    handler = for_floating(decoder, type,
+                           [&]<class T>(T) { return decoder.fast<plain<Operation, Repeated<T, kInput>...>>(); });
+  } else if (type == Type::f32) {
+    handler = decoder.vectorized<rounded<lanewise<modified<Operation, Repeated<float, kInput>...>>>>();
+  } else {
+    handler = rounded<lanewise<plain<Operation, Repeated<double, kInput>...>>>;
+  }
   decoder.emit_typed(handler, type, {(static_cast<void>(kInput), type)...}).mode = mode;
 }
 
-// A Taylor series in the distance from the nearest whole number.
-float power_of_two(Mode mode, float power) {
-  constexpr float kTerms[] = {1.5252734e-5F, 1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F,
-                              5.5504109e-2F, 0.24022651F,   0.69314718F,   1};
-  constexpr float kRounder = 0x1.8p23F;
-  const float x = power > -160 ? (power < 160 ? power : 160) : -160;
-  const float whole = (x + kRounder) - kRounder, fraction = x - whole;
-  float sum = 0;
-#pragma GCC unroll 8
-  for (const float term : kTerms) sum = sum * fraction + term;
-  const auto exponent = static_cast<int32_t>(whole);
-  const auto scale = [](int32_t by) { return std::bit_cast<float>((by + 127) << 23); };
-  const float result = sum * scale(exponent >> 1) * scale(exponent - (exponent >> 1));
-  return power != power ? canonical(power) : flushed(mode, result);
+void decode_quotient(Decoder& decoder) {
+  if (const auto range = decoder.take_one_of({"approx", "full"}))
+    return decode_approximate_division(decoder, range == 1);
+  decode_arithmetic<kQuotient, 0, 1>(decoder);
 }
 
-void decode_power_of_two(Decoder& decoder) {
-  if (decoder.take_type() != Type::f32 || !decoder.take("approx")) decoder.unsupported();
-  decoder.emit_typed(decoder.fast<power_of_two>(), Type::f32, {Type::f32}).mode = take_float_mode(decoder);
+template <const auto& Operation>
+void decode_exact_or_approximate(Decoder& decoder) {
+  if (decoder.take("approx")) return decode_approximation(decoder);
+  decode_arithmetic<Operation, 0>(decoder);
+}
+
+template <const auto& Choose>
+float flushed_extreme(Mode mode, float a, float b) {
+  return canonical(modified_extreme<Choose>(mode, flushed(mode, a), flushed(mode, b)));
+}
+
+template <const auto& Choose>
+void decode_float_extreme(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  const uint32_t mode = type == Type::f32 ? take_extreme_mode(decoder) : 0;
+  const auto unmodified = [&]<class T>(T) { return decoder.fast<plain<Choose, T, T>>(); };
+  const Handler handler = mode == 0 ? for_floating(decoder, type, unmodified) : lanewise<flushed_extreme<Choose>>;
+  decoder.emit_typed(handler, type, {type, type}).mode = mode;
+}
+
+template <class T>
+T opposite(Mode mode, T a) {
+  return -flushed(mode, a);
+}
+
+template <class T>
+T magnitude_of(Mode mode, T a) {
+  return std::abs(flushed(mode, a));
+}
+
+void decode_sign_change(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  const Handler handler = for_floating(decoder, type, [&]<class T>(T) {
+    return decoder.name() == "neg" ? decoder.fast<opposite<T>>() : decoder.fast<magnitude_of<T>>();
+  });
+  decoder.emit_typed(handler, type, {type}).mode = type == Type::f32 ? take_flag(decoder, "ftz", kFlushes) : 0;
 }
 
 template <class T>
@@ -79,30 +99,43 @@ void decode_copysign(Decoder& decoder) {
   decoder.emit_typed(handler, type, {type, type});
 }
 
-constexpr InstructionRow kRows[] = {
-    {"add", Operands::floating, decode_arithmetic<kAdd, 0, 1>},
-    {"sub", Operands::floating, decode_arithmetic<kSubtract, 0, 1>},
-    {"mul", Operands::floating, decode_arithmetic<kMultiply, 0, 1>},
-    {"div", Operands::floating, decode_arithmetic<kDivide, 0, 1>},
-    {"fma", Operands::floating, decode_arithmetic<kFma, 0, 1, 2>},
-    {"mad", Operands::floating, decode_arithmetic<kFma, 0, 1, 2>},
-    {"rcp", Operands::floating, decode_arithmetic<kReciprocal, 0>},
-    {"sqrt", Operands::floating, decode_arithmetic<kRoot, 0>},
-    {"rsqrt", Operands::floating, decode_arithmetic<kReciprocalRoot, 0>},
-    {"abs", Operands::floating, decode_arithmetic<kAbsolute, 0>},
-    {"neg", Operands::floating, decode_arithmetic<kNegate, 0>},
-    {"min", Operands::floating, decode_arithmetic<kMinimum, 0, 1>},
-    {"max", Operands::floating, decode_arithmetic<kMaximum, 0, 1>},
-    {"lg2", Operands::floating, decode_arithmetic<kLog2, 0>},
-    {"sin", Operands::floating, decode_arithmetic<kSine, 0>},
-    {"cos", Operands::floating, decode_arithmetic<kCosine, 0>},
-    {"tanh", Operands::floating, decode_arithmetic<kTanh, 0>},
-    {"ex2", Operands::floating, decode_power_of_two},
-    {"copysign", Operands::floating, decode_copysign},
-};
+// The mode counts through the properties that decode_class_test names. Zero is normal.
+template <class T>
+bool has_property(Mode mode, T a) {
+  const bool is_subnormal = a != 0 && std::abs(a) < std::numeric_limits<T>::min();
+  const bool answers[] = {std::isfinite(a), std::isinf(a), a == a, a != a, std::isfinite(a) && !is_subnormal,
+                          is_subnormal};
+  return answers[mode.bits];
+}
+
+void decode_class_test(Decoder& decoder) {
+  const auto property = decoder.take_one_of({"finite", "infinite", "number", "notanumber", "normal", "subnormal"});
+  if (!property) decoder.unsupported();
+  const Type type = decoder.take_type();
+  const Handler handler = for_floating(decoder, type, []<class T>(T) -> Handler { return lanewise<has_property<T>>; });
+  decoder.emit_typed(handler, Type::pred, {type}).mode = *property;
+}
 
 }  // namespace
 
-InstructionRows floating_rows() { return kRows; }
+InstructionRows floating_rows() {
+  static constexpr InstructionRow kRows[] = {
+      {"add", Operands::floating, decode_arithmetic<kSum, 0, 1>},
+      {"sub", Operands::floating, decode_arithmetic<kDifference, 0, 1>},
+      {"mul", Operands::floating, decode_arithmetic<kProduct, 0, 1>},
+      {"fma", Operands::floating, decode_arithmetic<kFused, 0, 1, 2>},
+      {"mad", Operands::floating, decode_arithmetic<kFused, 0, 1, 2>},
+      {"div", Operands::floating, decode_quotient},
+      {"rcp", Operands::floating, decode_exact_or_approximate<kReciprocal>},
+      {"sqrt", Operands::floating, decode_exact_or_approximate<kRoot>},
+      {"min", Operands::floating, decode_float_extreme<kLesser>},
+      {"max", Operands::floating, decode_float_extreme<kGreater>},
+      {"abs", Operands::floating, decode_sign_change},
+      {"neg", Operands::floating, decode_sign_change},
+      {"copysign", Operands::floating, decode_copysign},
+      {"testp", Operands::floating, decode_class_test},
+  };
+  return kRows;
+}
 
 }  // namespace lockstep::vgpu

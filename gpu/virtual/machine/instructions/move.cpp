@@ -1,23 +1,10 @@
 // Moves, packing and unpacking, and addresses from one space to another.
+#include "gpu/virtual/machine/instructions/parts.h"
 #include "gpu/virtual/machine/instructions/table.h"
 #include "gpu/virtual/machine/memory/addresses.h"
 
 namespace lockstep::vgpu {
 namespace {
-
-template <class Whole, class... Parts>
-Whole packed(Parts... parts) {
-  Whole whole = 0;
-  int shift = 0;
-  ((whole |= static_cast<Whole>(Whole{parts} << shift), shift += 8 * sizeof parts), ...);
-  return whole;
-}
-
-// The mode is the bit at which the part starts.
-template <class Whole>
-uint32_t part_of(Mode mode, Whole whole) {
-  return static_cast<uint32_t>(whole >> mode.bits);
-}
 
 Type part_type(Decoder& decoder, Type whole, size_t parts) {
   const size_t size = size_of(whole) / parts;
@@ -25,35 +12,17 @@ Type part_type(Decoder& decoder, Type whole, size_t parts) {
   return size == 4 ? Type::b32 : size == 2 ? Type::b16 : Type::b8;
 }
 
-Handler packer(Decoder& decoder, Type part, size_t parts) {
-  if (parts == 4) {
-    return part == Type::b16 ? lanewise<packed<uint64_t, uint16_t, uint16_t, uint16_t, uint16_t>>
-                             : lanewise<packed<uint32_t, uint8_t, uint8_t, uint8_t, uint8_t>>;
-  }
-  if (part == Type::b8) return lanewise<packed<uint32_t, uint8_t, uint8_t>>;
-  return part == Type::b16 ? decoder.fast<packed<uint32_t, uint16_t, uint16_t>>()
-                           : decoder.fast<packed<uint64_t, uint32_t, uint32_t>>();
-}
-
 void decode_move(Decoder& decoder) {
   const Type type = decoder.take_type();
   if (const size_t parts = decoder.list_size(1); parts != 1) {
-    const Type part = part_type(decoder, type, parts);
-    decoder.emit(packer(decoder, part, parts), {decoder.output(0, type)}, decoder.inputs(1, part, parts)).flow =
-        Flow::moved;
-    return;
+    return emit_pack(decoder, decoder.output(0, type), decoder.inputs(1, part_type(decoder, type, parts), parts));
   }
   const Slot whole = decoder.inputs(1, type, 1)[0];
   const size_t parts = decoder.list_size(0);
   if (parts == 1) return decoder.emit_copy(decoder.outputs(0, type, 1)[0], whole);
-  const Type part = part_type(decoder, type, parts);
-  const Handler handler = for_cell(type, [&]<class T>(T) { return decoder.fast<part_of<T>>(); });
-  uint32_t start = 0;
-  for (const Slot output : decoder.outputs(0, part, parts)) {
-    Instruction& instruction = decoder.emit(handler, {output}, {whole});
-    instruction.flow = Flow::moved;
-    instruction.mode = std::exchange(start, start + 8 * size_of(part));
-  }
+  uint32_t index = 0;
+  for (const Slot part : decoder.outputs(0, part_type(decoder, type, parts), parts))
+    emit_part(decoder, part, whole, index++);
 }
 
 uint64_t shared_to_generic(uint64_t address) { return addresses::kShared + static_cast<uint32_t>(address); }
@@ -85,14 +54,15 @@ void decode_is_in_space(Decoder& decoder) {
   decoder.emit_typed(lanewise<is_in_space>, Type::pred, {Type::u64}).mode = static_cast<uint32_t>(space);
 }
 
-constexpr InstructionRow kRows[] = {
-    {"mov", Operands::any, decode_move},
-    {"cvta", Operands::any, decode_convert_address},
-    {"isspacep", Operands::any, decode_is_in_space},
-};
-
 }  // namespace
 
-InstructionRows move_rows() { return kRows; }
+InstructionRows move_rows() {
+  static constexpr InstructionRow kRows[] = {
+      {"mov", Operands::any, decode_move},
+      {"cvta", Operands::any, decode_convert_address},
+      {"isspacep", Operands::any, decode_is_in_space},
+  };
+  return kRows;
+}
 
 }  // namespace lockstep::vgpu

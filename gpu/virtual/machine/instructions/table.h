@@ -25,22 +25,36 @@ struct InstructionRow {
 
 using InstructionRows = std::span<const InstructionRow>;
 
+InstructionRows approximate_rows();
 InstructionRows atomic_rows();
+InstructionRows carry_rows();
 InstructionRows compare_rows();
 InstructionRows control_rows();
 InstructionRows convert_rows();
 InstructionRows floating_rows();
+InstructionRows half_rows();
 InstructionRows integer_rows();
 InstructionRows logic_rows();
+InstructionRows matrix_product_rows();
+InstructionRows matrix_transfer_rows();
 InstructionRows mbarrier_rows();
 InstructionRows memory_rows();
 InstructionRows move_rows();
+InstructionRows video_rows();
 InstructionRows warp_rows();
 
 void decode_instruction(Decoder& decoder);
 // Forms that share their name with another family's.
 void decode_warp_sync(Decoder& decoder);
 void decode_async_arrival(Decoder& decoder);
+void decode_first_link(Decoder& decoder);  // of a carry chain
+void decode_matrix_product(Decoder& decoder);
+void decode_approximation(Decoder& decoder);
+void decode_approximate_division(Decoder& decoder, bool has_full_range);
+
+// Takes .lt or its like.
+uint32_t take_relation(Decoder& decoder);
+bool relation_holds(uint32_t relation, int64_t a, int64_t b);
 
 // Calls choose(T()) with the C++ type of a PTX integer type of 16 bits or more.
 template <class Choose>
@@ -67,7 +81,12 @@ Handler for_floating(Decoder& decoder, Type type, Choose choose) {
   decoder.unsupported();
 }
 
-// For instructions that are made of smaller ones. These are checked as any access is.
+// For instructions that are made of smaller ones.
+enum class Logic : uint8_t { bit_and, bit_or, bit_xor };
+void emit_logic(Decoder& decoder, Logic logic, Slot result, Slot a, Slot b);
+// Of operands 1 and 2, as .lo or .hi says.
+Slot emit_half_product(Decoder& decoder, Type type);
+// These two are checked as any access is.
 void emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs);
 void emit_store(Decoder& decoder, Space space, Decoder::Pointer to, Type type, std::vector<Slot> values);
 // Waits for the whole warp, and orders its lanes' accesses.
