@@ -9,10 +9,8 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(part support reference cases reports gpu harness benchmarks)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+foreach(part support reference cases reports gpu harness)
+  add_subdirectory(${part})
 endforeach()
 
 include(cmake/Install.cmake)

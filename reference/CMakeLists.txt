@@ -24,6 +24,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(lockstep-reference PRIVATE $<TARGET_OBJECTS:dense-product-avx2>)
 endif()
 
-if(LOCKSTEP_TESTS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/oracles/CMakeLists.txt)
+if(LOCKSTEP_TESTS)
   add_subdirectory(oracles)
 endif()
