@@ -108,7 +108,11 @@ def test_without_line_information_the_flag_is_named():
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b"\x50\xed\x55\xba\x01\x00\x10\x00", b"\x50\xed\x55\xba\x01\x00\xff\xff"), (b"st.global", b"zz.global"), (b"ret;", b"{{{[")],
+    [
+        (b"\x50\xed\x55\xba\x01\x00\x10\x00", b"\x50\xed\x55\xba\x01\x00\xff\xff"),
+        (b"st.global", b"zz.global"),
+        (b"ret;", b"{{{["),
+    ],
 )
 def test_damaged_device_code_is_an_error(old, new):
     original = (SAMPLES / "sample-plain").read_bytes()
@@ -179,7 +183,9 @@ def test_an_installation_with_a_space_in_its_path(tmp_path):
 
 def test_a_request_to_stop_reaches_the_program_and_keeps_finished_seeds():
     script = '"$0" grid_sync; [ $LOCKSTEP_VGPU_SEED = 1 ] || { echo $$ > draft; mv draft pid; exec sleep 60; }'
-    with subprocess.Popen([LOCKSTEP, "exec", "--seeds", "1..9", "--json", "exec.json", "sh", "-c", script, PROBES]) as process:
+    with subprocess.Popen(
+        [LOCKSTEP, "exec", "--seeds", "1..9", "--json", "exec.json", "sh", "-c", script, PROBES]
+    ) as process:
         while not Path("pid").exists() and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGTERM)
@@ -197,5 +203,7 @@ def test_every_function_of_the_toolkit_is_exported_with_its_version(library):
     linked = subprocess.run(["ldd", PROBES], capture_output=True, text=True, check=True).stdout
     ((name, _, real, _),) = [line.split() for line in linked.splitlines() if f"lib{library}.so" in line]
     documented = (Path(real).parents[1] / "include/cublas_api.h").read_text() if library == "cublas" else None
-    wanted = {symbol for symbol in functions(real) if documented is None or f" {symbol.partition('@')[0]}(" in documented}
+    wanted = {
+        symbol for symbol in functions(real) if documented is None or f" {symbol.partition('@')[0]}(" in documented
+    }
     assert len(wanted) > 300 and wanted - functions(BUILD / "lib/lockstep/virtual" / name) == set()

@@ -13,7 +13,7 @@ function(probe_program name architecture)
   target_include_directories(probes-${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(probes-${name} PRIVATE ${arg_FLAGS})
   target_link_libraries(probes-${name} PRIVATE Threads::Threads)
-  set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name}
+  set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name} UNITY_BUILD OFF
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/probes)
   if(NOT name STREQUAL optimised)
     set_target_properties(probes-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -29,7 +29,6 @@ probe_program(debug 75-virtual ${device_subjects})
 set_target_properties(probes-debug PROPERTIES COMPILE_OPTIONS -G)  # in place of -lineinfo
 probe_program(linked 90 ${device_subjects} callee FLAGS --use_fast_math)
 set_target_properties(probes-linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
-target_link_options(probes-linked PRIVATE $<DEVICE_LINK:-w>)  # one probe recurses on purpose
 probe_program(per-thread 86-virtual streams FLAGS --default-stream=per-thread)
 
 lockstep_python_tests(probes test_probes.py)

@@ -64,7 +64,9 @@ def test_probe(tmp_path, program, name, expectation, devices):
         severity, _, kinds = expectation.rpartition(":")
         assert done.returncode == (0 if severity else 1)
         for run in runs:
-            found = [f for f in run["findings"] if f["kind"] in kinds.split("|") and f["severity"] == (severity or "error")]
+            found = [
+                f for f in run["findings"] if f["kind"] in kinds.split("|") and f["severity"] == (severity or "error")
+            ]
             assert found, f"seed {run['seed']}"
             assert MARKS[name] <= {(Path(at["file"]).name, at["line"]) for f in found for at in f["locations"]}
 
