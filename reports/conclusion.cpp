@@ -114,6 +114,15 @@ Conclusion conclude(const Run& run) {
   return conclusion;
 }
 
+std::string FailureGroup::extent() const {
+  constexpr size_t kMostNamed = 4;
+  std::set<std::string> ops;
+  for (const Record* record : records) ops.insert(record->op);
+  const std::string cases = counted(records.size(), "case");
+  if (ops.size() > kMostNamed) return cases + " of " + counted(ops.size(), "operator");
+  return ops.size() > 1 ? cases + " of " + join(std::vector(ops.begin(), ops.end()), ", ") : cases;
+}
+
 std::vector<FailureGroup> group_failures(const std::vector<Record>& records) {
   std::vector<FailureGroup> groups;
   for (const bool known : {false, true}) {
@@ -136,7 +145,10 @@ std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records) {
     std::map<std::string, size_t> places;
     for (const Record& record : records) {
       if (record.status != status) continue;
-      const std::string key = subject_text(record) + " " + record.op + " " + without_numbers(gist_of(record));
+      std::string reason = without_numbers(gist_of(record));
+      // What follows a colon there only names the tensor.
+      if (status == Status::unsupported) reason = reason.substr(0, reason.find(':'));
+      const std::string key = subject_text(record) + " " + record.op + " " + reason;
       const auto [place, is_new] = places.try_emplace(key, groups.size());
       if (is_new) groups.push_back({&record});
       ++groups[place->second].count;

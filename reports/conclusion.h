@@ -37,6 +37,8 @@ std::string counts_as_fault(const Record& record, const Manifest& manifest);
 struct FailureGroup {
   std::vector<const Record*> records;
   bool known = false;
+
+  std::string extent() const;  // "3 cases", or "8 cases of gru, lstm"
 };
 
 // New failures before known ones, each in the order of the records.

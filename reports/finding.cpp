@@ -29,14 +29,22 @@ std::string source_line(const Location& location) {
 }  // namespace
 
 std::string cause_of(const Finding& finding) {
-  // A set, since either side of a race may be the one that comes first.
+  // A set, since either side of a race may come first. Further frames of an inlined call vary with the type.
   std::set<std::string> places;
-  for (const Location& location : finding.locations) places.insert(location.file + ":" + std::to_string(location.line));
+  for (const Location& location : finding.locations) {
+    if (places.empty() || !location.action.empty()) places.insert(location.file + ":" + std::to_string(location.line));
+  }
   if (places.empty()) places.insert(finding.tensor.empty() ? finding.kernel : finding.tensor);
 
   std::string cause = finding.kind;
   for (const std::string& place : places) cause += " " + place;
   return cause;
+}
+
+int rank_of(const Finding& finding) {
+  if (finding.severity != Severity::error) return 3;
+  if (!finding.known.empty()) return 2;
+  return finding.kind.ends_with("-race") ? 0 : 1;
 }
 
 void quote_source_lines(std::vector<Finding>& findings) {

@@ -45,6 +45,10 @@ std::vector<Finding> parse_findings(std::string_view json);
 // Equal for findings that are the same fault: the kind with its source lines, or without any, with its tensor.
 std::string cause_of(const Finding& finding);
 
+// The lowest is to be read first: races, which make reads undefined and values wrong, then other errors, then known
+// failures, then warnings.
+int rank_of(const Finding& finding);
+
 // Fills in `source` wherever the file can be read here.
 void quote_source_lines(std::vector<Finding>& findings);
 

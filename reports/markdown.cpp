@@ -60,7 +60,7 @@ std::string failures(const Run& run) {
     const Record& record = *groups[i].records.front();
     text += fmt::format("\n### {}{} ({})\n\n{}", groups[i].known ? "Known: " : "",
                         markdown_text(shortened(failure_title(record), kLongestCell)),
-                        counted(std::ssize(groups[i].records), "case"),
+                        markdown_text(shortened(groups[i].extent(), kLongestCell)),
                         markdown_block(shortened(describe(record), kRoomForFailures / 2)));
   }
   return text;

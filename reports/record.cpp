@@ -1,5 +1,6 @@
 #include "reports/record.h"
 
+#include <algorithm>
 #include <array>
 
 namespace lockstep {
@@ -10,13 +11,9 @@ std::string_view status_name(Status status) {
 }
 
 const Finding* main_finding(const Record& record) {
-  const Finding* first_known = nullptr;
-  for (const Finding& finding : record.findings) {
-    if (finding.severity != Severity::error) continue;
-    if (finding.known.empty()) return &finding;
-    if (first_known == nullptr) first_known = &finding;
-  }
-  return first_known;
+  const auto main = std::min_element(record.findings.begin(), record.findings.end(),
+                                     [](const Finding& a, const Finding& b) { return rank_of(a) < rank_of(b); });
+  return main != record.findings.end() && main->severity == Severity::error ? &*main : nullptr;
 }
 
 bool is_known_failure(const Record& record) {
@@ -26,7 +23,8 @@ bool is_known_failure(const Record& record) {
 
 std::string cause_of(const Record& record) {
   const Finding* finding = main_finding(record);
-  return record.backend + " " + record.device + " " + record.op + " " + (finding ? cause_of(*finding) : record.reason);
+  const std::string op = finding != nullptr && !finding->locations.empty() ? "" : record.op;
+  return record.backend + " " + record.device + " " + op + " " + (finding ? cause_of(*finding) : record.reason);
 }
 
 }  // namespace lockstep

@@ -57,13 +57,14 @@ std::string to_json_text(const Record& record);
 // Ignores keys that it does not know. Throws bad input.
 Record parse_record(std::string_view json);
 
-// The first error that is not a known failure, or else the first error. Null if there is none.
+// The first error of the lowest rank. Null if there is none.
 const Finding* main_finding(const Record& record);
 
 // Whether the case failed, and `Finding::known` excuses every one of its errors.
 bool is_known_failure(const Record& record);
 
-// Equal for failed cases that are the same fault: backend, device, operator and the main finding's cause.
+// Equal for failed cases that are the same fault: backend, device and the main finding's cause. Operators share
+// kernels, so the operator counts only where no source line is known.
 std::string cause_of(const Record& record);
 
 }  // namespace lockstep

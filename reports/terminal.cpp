@@ -177,7 +177,7 @@ Color color_for(int descriptor) {
 std::string describe(const Finding& finding, Color color) {
   const bool warning = finding.severity == Severity::warning;
   const std::string kind = printable(finding.kind) + (warning ? " (warning)" : "");
-  std::string text = painted(kind, warning ? kYellow : kRed, color) + "  " + paragraph(finding.message);
+  std::string text = painted(kind, warning ? kYellow : kRed, color) + "  " + paragraph(message_of(finding));
 
   Rows rows;
   for (const Location& location : finding.locations) {
@@ -232,7 +232,7 @@ std::string describe_failures(const Run& run, Color color) {
   for (size_t i = 0; i < std::min(groups.size(), kMostCauses); ++i) {
     const std::vector<const Record*>& records = groups[i].records;
     text += "\n" + describe(*records.front(), color);
-    if (records.size() > 1) text += fmt::format("  {} fail in this way.\n", counted(std::ssize(records), "case"));
+    if (records.size() > 1) text += fmt::format("  {} fail in this way.\n", groups[i].extent());
   }
   if (groups.size() > kMostCauses) {
     text += fmt::format("\nThe report has {}.\n", counted(std::ssize(groups) - kMostCauses, "more cause"));

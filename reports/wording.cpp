@@ -19,7 +19,27 @@ std::string keys_not_in(std::string_view line, std::string_view other) {
   const std::vector<std::string> others = keys_of(other);
   std::vector<std::string> keys = keys_of(line);
   std::erase_if(keys, [&](const std::string& key) { return std::count(others.begin(), others.end(), key) > 0; });
+  constexpr size_t kMostKeys = 6;
+  if (keys.size() > kMostKeys) {
+    keys.resize(kMostKeys);
+    keys.back() = "…";
+  }
   return join(keys, ",");
+}
+
+// "sum<float>" for "void ns::(anonymous namespace)::sum<float>(float*, int)".
+std::string bare_kernel_name(std::string_view signature) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)";
+  constexpr size_t kLongestName = 100;
+  size_t start = 0, end = 0;
+  for (int depth = 0; end < signature.size(); ++end) {
+    const char c = signature[end];
+    depth += c == '<' ? 1 : c == '>' ? -1 : 0;
+    if (depth > 0) continue;
+    if (c == '(' && !signature.substr(end).starts_with(kAnonymous)) break;
+    if (c == ' ' || c == ':') start = end + 1;
+  }
+  return shortened(signature.substr(start, end - start), kLongestName);
 }
 
 }  // namespace
@@ -68,6 +88,12 @@ std::string element_name(std::string_view tensor, const Element& element) {
   return element.index.empty() ? std::string(tensor) : fmt::format("{}[{}]", tensor, element.index);
 }
 
+std::string message_of(const Finding& finding) {
+  const std::string kernel = bare_kernel_name(finding.kernel);
+  if (finding.message.find(kernel) != std::string::npos) return finding.message;
+  return fmt::format("in {}: {}", kernel, finding.message);
+}
+
 std::string advice_of(const Finding& finding) {
   std::vector<std::string> sentences;
   if (!finding.advice.empty()) sentences.push_back(finding.advice);
@@ -80,9 +106,9 @@ std::string failure_title(const Record& record) {
   const Finding* finding = main_finding(record);
   if (finding == nullptr) return record.op + " fails";
   if (is_comparison_of_files(record)) return record.line + ": " + finding->kind;
+  if (!finding->locations.empty()) return finding->kind + " at " + place_text(finding->locations.front());
   const std::string title = record.op + ": " + finding->kind;
-  if (!finding->locations.empty()) return title + " at " + place_text(finding->locations.front());
-  const std::string& where = finding->tensor.empty() ? finding->kernel : finding->tensor;
+  const std::string where = finding->tensor.empty() ? bare_kernel_name(finding->kernel) : finding->tensor;
   return where.empty() ? title : title + " in " + where;
 }
 
@@ -91,9 +117,8 @@ std::string wrong_share(const TensorEvidence& tensor) {
 }
 
 SortedFindings::SortedFindings(std::vector<Finding> findings) {
-  std::stable_partition(findings.begin(), findings.end(), [](const Finding& finding) {
-    return finding.severity == Severity::error && finding.known.empty();
-  });
+  std::stable_sort(findings.begin(), findings.end(),
+                   [](const Finding& a, const Finding& b) { return rank_of(a) < rank_of(b); });
   bool seen_mismatch = false;
   for (Finding& finding : findings) {
     const bool mismatch = finding.kind.ends_with("-mismatch") && !finding.tensor.empty() && finding.advice.empty();

@@ -23,10 +23,13 @@ std::string run_text(const Run& run);  // what ran on what: "suite gate, seed 1,
 std::string place_text(const Location& location);                           // "lstm.cu:88"
 std::string element_name(std::string_view tensor, const Element& element);  // "dx[t=1, n=0, c=0]"
 
+// The message, after the kernel's name unless it holds that.
+std::string message_of(const Finding& finding);
+
 // The finding's advice, how many more are like it, and why it is accepted.
 std::string advice_of(const Finding& finding);
 
-// "gru: gradient-mismatch in dx", or "lstm: data-race at lstm.cu:88".
+// "gru: gradient-mismatch in dx", or "data-race at lstm.cu:88".
 std::string failure_title(const Record& record);
 
 std::string wrong_share(const TensorEvidence& tensor);  // "3 of 1,024 wrong"

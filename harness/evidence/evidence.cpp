@@ -19,7 +19,7 @@ Plots plots_of(const TensorVerdict& verdict, const Tensor& actual) {
   for (size_t i = 0; i < actual.values.size(); ++i) {
     builder.add({static_cast<int64_t>(i), actual.values[i], verdict.expected[i], verdict.budget[i]});
   }
-  return builder.finish(verdict.first_bad);
+  return builder.finish(verdict.spec.axis_named("T") ? verdict.first_bad : std::nullopt);
 }
 
 std::vector<TensorEvidence> evidence_of(const Verdict& verdict, const Tensors& actual) {

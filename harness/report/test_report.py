@@ -157,6 +157,17 @@ def test_only_the_first_mismatch_is_spelled_out_and_types_are_not_lumped_togethe
     assert re.findall(r"(\d)  undecided  gru  (.*)", text) == [("1", "no f16"), ("1", "no f64"), ("2", "12% is weak")]
 
 
+def test_one_missing_barrier_is_one_cause_in_every_operator_and_type():
+    undefined = race() | {"kind": "uninitialized-read"}
+    inlined = race() | {"kernel": "void ns::(anonymous namespace)::sum_rows<ns::half>(ns::half*, int)"}
+    inlined["locations"].append({"file": "atomics_f64.h", "line": 9})
+    text = render(
+        [record(0, "fail", findings=[undefined, inlined]), record(1, "fail", "lstm", findings=[race()])]
+    ).stdout
+    assert "virtual GPU\n  data-race  in sum_rows<ns::half>: " in text
+    assert "2 cases of gru, lstm fail in this way." in text
+
+
 def test_annotations_mark_the_line_in_the_repository():
     finding = race()
     finding["locations"].insert(0, {"file": "/usr/include/cub.cuh", "line": 3})

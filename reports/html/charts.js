@@ -87,7 +87,9 @@ function errorChart(plots) {
   const errors = plots.error.map(toNumber);
   const budgets = plots.budget.map(toNumber);
   const x = indexScale(plots.rows, CHART.left, CHART.right);
-  const y = logScale([...errors, ...budgets], CHART.bottom, CHART.top);
+  // Exact zeros, as on padding, have budgets so small that they would flatten everything else.
+  const telling = budgets.filter((_, bin) => errors[bin] > 0);
+  const y = logScale([...errors, ...(telling.length > 0 ? telling : budgets)], CHART.bottom, CHART.top);
   const ends = (bin) => binEnds(x, bin, plots.rows_per_bin, plots.rows);
   const errorPoints = errors.map((error, bin) => [(ends(bin)[0] + ends(bin)[1]) / 2, y.at(error)]);
   const marks = [
@@ -130,6 +132,7 @@ function ulpText(bin) {
 function ulpChart(plots) {
   const bins = Math.max(plots.ulps.length, 6);
   const x = indexScale(bins, CHART.left, CHART.right);
+  if (bins > LAST_ULP_BIN) x.ticks.splice(-1, 1, [LAST_ULP_BIN]);
   x.ticks = x.ticks.map(([bin]) => [bin, ulpText(bin)]);
   // The axis starts below 1, so that a single element has a bar.
   const y = logScale([0.5, ...plots.ulps], CHART.bottom, CHART.top);

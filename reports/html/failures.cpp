@@ -32,7 +32,7 @@ Markup location_item(const Location& location) {
 Markup finding_block(const Finding& finding) {
   const bool mild = finding.severity == Severity::warning || !finding.known.empty();
   Markup block =
-      tag("p", tag("strong", {{"class", mild ? "undecided" : "fail"}}, finding.kind) + " " + finding.message);
+      tag("p", tag("strong", {{"class", mild ? "undecided" : "fail"}}, finding.kind) + " " + message_of(finding));
   Markup places;
   for (size_t i = 0; i < std::min(finding.locations.size(), kMostListed); ++i) {
     places += location_item(finding.locations[i]);
@@ -130,11 +130,10 @@ Markup failures(const Run& run) {
     }
     const FailureGroup& group = groups[i];
     const Record& record = *group.records.front();
-    cards +=
-        card(i < kMostOpen && !group.known, group.known ? "undecided" : "fail",
-             (group.known ? "Known: " : "") + failure_title(record),
-             is_comparison_of_files(record) ? "" : counted(group.records.size(), "case") + ", " + subject_text(record),
-             account_of(record) + other_cases(group));
+    cards += card(i < kMostOpen && !group.known, group.known ? "undecided" : "fail",
+                  (group.known ? "Known: " : "") + failure_title(record),
+                  is_comparison_of_files(record) ? "" : group.extent() + ", " + subject_text(record),
+                  account_of(record) + other_cases(group));
   }
   return cards;
 }
