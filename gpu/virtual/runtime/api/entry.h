@@ -21,6 +21,18 @@ inline cudaError_t accept_hint() {
   return on_device([](Runtime&) {});
 }
 
+template <class MakeNode>
+cudaError_t add_node(cudaGraphNode_t* handle, cudaGraph_t graph, const cudaGraphNode_t* after, size_t count,
+                     MakeNode make) {
+  return on_device([&](Runtime& runtime) {
+    require(handle && (after || count == 0));
+    GraphNode node = make(runtime);
+    node.device = host_thread().device;
+    node.after.assign(after, after + count);
+    *handle = runtime.streams.add_node(graph, std::move(node));
+  });
+}
+
 // For the functions that versioned.cpp defines.
 cudaError_t describe_device(int cuda_major, void* properties, int device);
 

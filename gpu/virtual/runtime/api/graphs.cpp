@@ -40,18 +40,6 @@ GraphNode host_node(Runtime& runtime, const cudaHostNodeParams* parameters) {
   return {cudaGraphNodeTypeHost, host_task(runtime, required(parameters).fn, parameters->userData)};
 }
 
-template <class MakeNode>
-cudaError_t add_node(cudaGraphNode_t* handle, cudaGraph_t graph, const cudaGraphNode_t* after, size_t count,
-                     MakeNode make) {
-  return on_device([&](Runtime& runtime) {
-    require(handle && (after || count == 0));
-    GraphNode node = make(runtime);
-    node.device = host_thread().device;
-    node.after.assign(after, after + count);
-    *handle = runtime.streams.add_node(graph, std::move(node));
-  });
-}
-
 void replace_task(GraphNode& node, GraphNode changed) {
   require(node.type == changed.type);
   node.task = std::move(changed.task);

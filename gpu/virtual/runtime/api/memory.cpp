@@ -44,6 +44,35 @@ void set_graph_memory_live(Machine& machine, Address base, bool live) {
   if (live) machine.mark_undefined(base, size);
 }
 
+// The memory exists only from this point of a stream on, so the allocation counts as a write that leaves no value.
+Task allocation_task(Runtime& runtime, void*& pointer, size_t size, int device, bool in_graph) {
+  const Address base = runtime.machine.allocate(size, MemoryKind::device, device);
+  require(base != 0, cudaErrorMemoryAllocation);
+  pointer = reinterpret_cast<void*>(base);
+  if (in_graph) runtime.graph_memory.insert(base);
+  return {.on_device = [&machine = runtime.machine, base, size, device](const Queue& queue) {
+    if (!machine.allocation_at(base)) return;
+    machine.mark_accessible(base, size, true);
+    machine.begin("cudaMallocAsync", {device, queue.stream, queue.clock})
+        .write({base, std::min(size, kWatchedAtAllocation)}, "the allocation");
+    machine.mark_undefined(base, size);
+  }};
+}
+
+Task release_task(Runtime& runtime, void* pointer, bool in_graph) {
+  const Address base = address_of(pointer);
+  require_kind(runtime, "cudaFreeAsync", pointer, {MemoryKind::device});
+  const auto allocation = runtime.machine.allocation_at(base);
+  if (!allocation || allocation->base != base) require(runtime.machine.free(base));  // which says what is wrong
+  const bool of_graph = runtime.graph_memory.contains(base);
+  require(of_graph || !in_graph);
+  const auto release = [&machine = runtime.machine, base, of_graph](const Queue& queue) {
+    if (of_graph) return set_graph_memory_live(machine, base, false);
+    machine.free(base, queue);
+  };
+  return {.on_device = release, .held_bytes = allocation->size};
+}
+
 // Frees after a sticky error too, so that the error is not followed by leaks.
 cudaError_t free_now(const char* call, void* pointer, std::initializer_list<MemoryKind> kinds) {
   return guarded([&](Runtime& runtime) {
@@ -97,20 +126,10 @@ cudaError_t cudaFreeHost(void* pointer) { return free_now("cudaFreeHost", pointe
 cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t handle) {
   return on_device([&](Runtime& runtime) {
     Stream& stream = runtime.stream(handle);
-    const Address base = size ? runtime.machine.allocate(size, MemoryKind::device, stream.device) : 0;
-    required(pointer) = reinterpret_cast<void*>(base);
+    required(pointer) = nullptr;
     if (size == 0) return;
-    require(base != 0, cudaErrorMemoryAllocation);
-    if (stream.captured.active()) runtime.graph_memory.insert(base);
-    // The memory exists only from this point of the stream on, so the allocation counts as a write that leaves no
-    // value. It need not be closed off before: whatever runs first races with this.
-    const auto open = [&machine = runtime.machine, base, size](const Queue& queue) {
-      if (!machine.allocation_at(base)) return;
-      machine.mark_accessible(base, size, true);
-      machine.begin("cudaMallocAsync", queue).write({base, std::min(size, kWatchedAtAllocation)}, "the allocation");
-      machine.mark_undefined(base, size);
-    };
-    runtime.streams.submit(stream, {.on_device = open}, cudaGraphNodeTypeMemAlloc);
+    Task task = allocation_task(runtime, *pointer, size, stream.device, stream.captured.active());
+    runtime.streams.submit(stream, std::move(task), cudaGraphNodeTypeMemAlloc);
   });
 }
 
@@ -121,18 +140,27 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t, 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
   return on_device([&](Runtime& runtime) {
     Stream& stream = runtime.stream(handle);
-    const Address base = address_of(pointer);
     if (!pointer) return;
-    require_kind(runtime, "cudaFreeAsync", pointer, {MemoryKind::device});
-    const auto allocation = runtime.machine.allocation_at(base);
-    if (!allocation || allocation->base != base) require(runtime.machine.free(base));
-    const bool of_graph = runtime.graph_memory.contains(base);
-    require(of_graph || !stream.captured.active());
-    const auto release = [&machine = runtime.machine, base, of_graph](const Queue& queue) {
-      if (of_graph) return set_graph_memory_live(machine, base, false);
-      machine.free(base, queue);
-    };
-    runtime.streams.submit(stream, {.on_device = release, .held_bytes = allocation->size}, cudaGraphNodeTypeMemFree);
+    runtime.streams.submit(stream, release_task(runtime, pointer, stream.captured.active()), cudaGraphNodeTypeMemFree);
+  });
+}
+
+cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                                     size_t count, cudaMemAllocNodeParams* parameters) {
+  return add_node(node, graph, after, count, [&](Runtime& runtime) {
+    const int device = required(parameters).poolProps.location.id;
+    runtime.device(device);
+    require(parameters->bytesize > 0);
+    return GraphNode{cudaGraphNodeTypeMemAlloc,
+                     allocation_task(runtime, parameters->dptr, parameters->bytesize, device, true)};
+  });
+}
+
+cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph, const cudaGraphNode_t* after,
+                                    size_t count, void* pointer) {
+  return add_node(node, graph, after, count, [&](Runtime& runtime) {
+    require(pointer != nullptr);
+    return GraphNode{cudaGraphNodeTypeMemFree, release_task(runtime, pointer, true)};
   });
 }
 
