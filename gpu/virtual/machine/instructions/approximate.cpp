@@ -43,13 +43,19 @@ float erring(double truth, Allowance allowed, bool stays_in_binade = true) {
   return is_kept ? nearest : std::copysign(result, nearest);
 }
 
+// Keeps NaN. It works on the bits: a comparison of floats would leave branches that keep the caller scalar.
+float clamped(float value, float limit) {
+  const int32_t magnitude = std::bit_cast<int32_t>(std::abs(value)), nan_bits = (0x7f800000 - magnitude) >> 31;
+  return std::copysign(std::bit_cast<float>(std::min(magnitude, std::bit_cast<int32_t>(limit)) | nan_bits), value);
+}
+
 // A Taylor series in the distance from the nearest whole number. Unlike std::exp2, it becomes vector code.
 double true_power_of_two(float power) {
   constexpr double kTerms[] = {1.321548679014e-6, 1.525273380406e-5, 1.540353039338e-4,
                                1.333355814643e-3, 9.618129107628e-3, 5.550410866482e-2,
                                0.240226506959101, 0.693147180559945, 1};
   constexpr double kRounder = 0x1.8p52;
-  const double x = std::min(std::max(power, -160.0F), 160.0F);
+  const double x = clamped(power, 160);
   const double shifted = x + kRounder, fraction = x - (shifted - kRounder);
   double sum = 0;
 #pragma GCC unroll 9
