@@ -7,6 +7,10 @@ BINARY("add.rn.bf16", B16, B16, B16, a + b)
 BINARY("sub.rn.bf16x2", B16x2, B16x2, B16x2, a - b)
 BINARY("mul.rn.bf16x2", B16x2, B16x2, B16x2, a* b)
 TERNARY("fma.rn.bf16x2", B16x2, B16x2, B16x2, B16x2, fmal(a, b, c))
+// 1.5 * 2^48 * 10.0625 is a tie, which an addend near 1 breaks about where a double's digits end.
+SEQUENCE("fma.rn.bf16.on-a-tie", B16, B16, B16, B16,
+         ".reg .b16 x, y; mov.b16 x, 0x57c0; mov.b16 y, 0x4121; fma.rn.bf16 %0, x, y, %1;",
+         fmal(0x1.8p48L, 10.0625L, a))
 TERNARY("fma.rn.relu.f16", F16, F16, F16, F16, fmal(a, b, c))
 UNARY("neg.bf16", B16, B16, -a)
 BINARY("min.bf16x2", B16x2, B16x2, B16x2, least(a, b))

@@ -82,6 +82,45 @@ __global__ void by_mma_of_nibbles(Matrices* m) {
   for (int i = 0; i < 4; ++i) m->d[group + i / 2 * 8][quarter * 2 + i % 2] = sum[i];
 }
 
+__global__ void by_mma_of_tf32(Matrices* m) {
+  const int group = threadIdx.x / 4, quarter = threadIdx.x % 4;
+  uint32_t a[4], b[2];
+  float sum[4];
+  for (int i = 0; i < 4; ++i) {
+    a[i] = __float_as_uint(m->a[group + i % 2 * 8][quarter + i / 2 * 4]);
+    b[i / 2] = __float_as_uint(m->b[quarter + i / 2 * 4][group]);
+    sum[i] = m->c[group + i / 2 * 8][quarter * 2 + i % 2];
+  }
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
+      : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  for (int i = 0; i < 4; ++i) m->d[group + i / 2 * 8][quarter * 2 + i % 2] = static_cast<int>(sum[i]);
+}
+
+// Its four products take the four quarters of a 16 x 16 result.
+__global__ void by_fourfold_mma(Matrices* m) {
+  const int lane = threadIdx.x, product = lane / 4 % 4, upper = lane / 16 * 4;
+  const int top = product / 2 * 8, left = product % 2 * 8;
+  const auto element = [&](auto& matrix, int i) -> int& {
+    return matrix[top + upper + (lane & 1) + (i & 2)][left + (i & 4) + (lane & 2) + (i & 1)];
+  };
+  uint32_t a[2] = {}, b[2] = {};
+  for (int i = 0; i < 4; ++i) {
+    a[i / 2] |= uint32_t{__half_as_ushort(m->a[top + upper + i][lane % 4])} << i % 2 * 16;
+    b[i / 2] |= uint32_t{__half_as_ushort(m->b[i][left + upper + lane % 4])} << i % 2 * 16;
+  }
+  float sum[8];
+  for (int i = 0; i < 8; ++i) sum[i] = element(m->c, i);
+  asm volatile(
+      "mma.sync.aligned.m8n8k4.col.col.f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9}, {%10, %11},"
+      "{%0, %1, %2, %3, %4, %5, %6, %7};"
+      : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]), "+f"(sum[4]), "+f"(sum[5]), "+f"(sum[6]), "+f"(sum[7])
+      : "r"(a[0]), "r"(a[1]), "r"(b[0]), "r"(b[1]));
+  for (int i = 0; i < 8; ++i) element(m->d, i) = static_cast<int>(sum[i]);
+}
+
 struct Product {
   const char* name;
   void (*kernel)(Matrices*);
@@ -102,6 +141,8 @@ const Product kProducts[] = {
     WMMA("f64.f64", double, double, double, 8, 8, 4),
     {"ldmatrix+mma.m16n8k16.f32.f16", by_ldmatrix, 16, 8, 16},
     {"mma.m16n8k32.s32.s4", by_mma_of_nibbles, 16, 8, 32},
+    {"mma.m16n8k8.f32.tf32", by_mma_of_tf32, 16, 8, 8},
+    {"mma.m8n8k4.f32.f16", by_fourfold_mma, 16, 16, 4},
 };
 
 bool check(const Product& product, Matrices* m) {

@@ -13,12 +13,12 @@ float half_product(Mode, float a, float b) { return a * b; }
 float half_opposite(Mode, float a) { return -a; }
 float half_magnitude(Mode, float a) { return std::abs(a); }
 
-// The product is exact in a double. The sum is not, and what it loses may break a tie.
+// The product is exact in a double. The sum is not, and what it loses may break a tie, so it too is rounded to odd.
 float half_fused(Mode, float a, float b, float c) {
   const double product = double{a} * b, sum = product + c;
   const double c_in_sum = sum - product, lost = (product - (sum - c_in_sum)) + (c - c_in_sum);
-  const double nudge = std::abs(lost) > 0 ? std::copysign(sum * 0x1p-52, lost) : -0.0;
-  return rounded_to_odd(sum + nudge);
+  const uint64_t toward_zero = std::bit_cast<uint64_t>(sum) - (lost * sum < 0 ? 1 : 0);
+  return rounded_to_odd(std::bit_cast<double>(toward_zero | (std::abs(lost) > 0 ? 1 : 0)));
 }
 
 template <class Format, auto Operation, class... Codes>

@@ -1,6 +1,8 @@
 // What the conformance program cannot show: how undefined bits and faults pass through composite instructions.
 #include <gmock/gmock.h>
 
+#include <bit>
+
 #include "gpu/virtual/machine/rig.h"
 #include "support/error.h"
 
@@ -52,6 +54,30 @@ TEST(Values, StoredMatrixIsTransposed) {
   const auto halves = rig.download<uint16_t>(a, 64);
   for (int i = 0; i < 64; ++i) EXPECT_EQ(halves[i], i % 8 * 8 + i / 8) << i;
   EXPECT_TRUE(rig.machine.findings().all().empty());
+}
+
+TEST(Values, ProductsOfUniformMatrices) {
+  const std::string sums = " {%r1, %r2, %r3, %r4}, ", zeros = ", {%c, %c, %c, %c};";
+  const std::string bits = "mma.sync.aligned.m16n8k128.row.col.s32.b1.b1.s32.";
+  const std::pair<std::string, uint32_t> examples[] = {
+      {bits + "xor.popc" + sums + "{7, 7}, {1}" + zeros, 8},
+      {bits + "and.popc" + sums + "{7, 7}, {1}" + zeros, 4},
+      // 32 * 1.5 * 2
+      {"mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e5m2.f32" + sums +
+           "{0x3c3c3c3c, 0x3c3c3c3c, 0x3c3c3c3c, 0x3c3c3c3c}, {0x40404040, 0x40404040}" + zeros,
+       std::bit_cast<uint32_t>(96.0F)},
+      {"mma.sync.aligned.m8n8k16.row.col.satfinite.s32.u8.u8.s32 {%r1, %r2}, {1}, {1}, {0x7ffffffe, 0};", 0x7fffffff},
+      // 1 + 4 * 1.75 * 2^-25 is truncated.
+      {"mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32" + sums +
+           "{0x33600000, 0x33600000}, {0x3f800000}, {0x3f800000, 0, 0, 0};",
+       0x3f800001},
+  };
+  for (const auto& [body, expected] : examples) {
+    Rig rig;
+    const Address a = rig.machine.allocate(128);
+    rig.launch(rig.load(Rig::unit(body + "st.u32 [%ag], %r1;")), {{1}, {32}}, {a, a});
+    EXPECT_THAT(rig.download<uint32_t>(a, 32), testing::Each(expected)) << body;
+  }
 }
 
 TEST(Values, UnknownFormsAreRefusedByName) {
