@@ -73,17 +73,17 @@ double oclgrind_seconds(std::string_view kernel, std::string_view shape, int buf
   return status == 0 ? children_seconds() - start : 0;
 }
 
-// Oclgrind runs a part of the grid. Its time for one group, which is mostly start-up, is taken off.
-void compare_with_oclgrind(benchmark::State& state, double seconds, std::string_view kernel, int buffers, Dim3 group) {
-  constexpr uint32_t kRows = 32;
+// Oclgrind runs `rows_run` rows of the grid. Its time for one group, which is mostly start-up, is taken off.
+void compare_with_oclgrind(benchmark::State& state, double seconds, std::string_view kernel, int buffers, Dim3 group,
+                           uint32_t rows_run) {
   if (std::getenv("LOCKSTEP_BENCH_ALONE") != nullptr) return;
   const auto run = [&](uint32_t columns, uint32_t rows) {
     return oclgrind_seconds(kernel, fmt::format("{} {} 1\n{} {} 1", columns, rows, group.x, group.y), buffers);
   };
-  const double part = run(kSide, kRows) - run(group.x, group.y);
+  const double part = run(kSide, rows_run) - run(group.x, group.y);
   if (part > 0)
     state.counters["faster_than_oclgrind"] =
-        part * kArea / static_cast<double>(kSide * kRows - group.count()) / seconds;
+        part * kArea / static_cast<double>(kSide * rows_run - group.count()) / seconds;
 }
 
 void plain_pointwise(const Floats& gates, const Floats& bias, const Floats& c_before, Floats& c, Floats& h) {
@@ -114,7 +114,7 @@ void lstm_pointwise(benchmark::State& state) {
       [&] { plain_pointwise(gates, bias, c_before, c, h); }, "times_plain");
   state.counters["shadow_per_byte"] =
       static_cast<double>(rig.machine.shadow_bytes()) / static_cast<double>(rig.machine.allocated_bytes(0));
-  compare_with_oclgrind(state, seconds, "lstm_pointwise", 5, {kSide});
+  compare_with_oclgrind(state, seconds, "lstm_pointwise", 5, {kSide}, kSide);
 }
 
 // In the order that lets the compiler use vectors.
@@ -144,7 +144,7 @@ void tiled_gemm(benchmark::State& state) {
       [&] { plain_gemm(a.data(), b.data(), c.data()); }, "times_plain");
   state.counters["shadow_per_byte"] =
       static_cast<double>(rig.machine.shadow_bytes()) / static_cast<double>(rig.machine.allocated_bytes(0));
-  compare_with_oclgrind(state, seconds, "tiled_gemm", 3, {kTile, kTile});
+  compare_with_oclgrind(state, seconds, "tiled_gemm", 3, {kTile, kTile}, 2 * kTile);
 }
 
 // One kernel on shuffled indices, beside the same on indices in order.
