@@ -53,9 +53,17 @@ T saturated(T value) {
 
 inline float rectified(float value) { return value <= 0 ? 0 : value; }
 
+// Chooses by bits: g++ leaves a loop over lanes scalar if it branches on the mode.
+template <class T>
+T chosen(uint32_t one_or_zero, T if_one, T if_zero) {
+  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  const Bits mask = Bits{0} - one_or_zero;
+  return std::bit_cast<T>((std::bit_cast<Bits>(if_one) & mask) | (std::bit_cast<Bits>(if_zero) & ~mask));
+}
+
 template <class T>
 T finished(Mode mode, T value) {
-  return mode.has(kSaturates) ? saturated(flushed(mode, value)) : canonical(flushed(mode, value));
+  return chosen(mode.bits / kSaturates % 2, saturated(flushed(mode, value)), canonical(flushed(mode, value)));
 }
 
 // -0 is less than +0, and a NaN loses to a number.
