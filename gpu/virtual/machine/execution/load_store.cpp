@@ -98,6 +98,14 @@ bool write_elements(const Warp& warp, const Instruction& store, const Target& ta
   for (const int lane : EachLane(target.footprint->lanes)) raise_flag(warp, lane, target.address(lane), access, false);
 }
 
+// Warps run in a shuffled order, which defeats the processor's own prefetching. This lets the data of a coalesced
+// access arrive while its races are checked.
+void prefetch(const Target& target) {
+  if (target.footprint->lanes != kAllLanes) return;
+  __builtin_prefetch(target.data + target.footprint->offsets[0]);
+  __builtin_prefetch(target.data + target.footprint->offsets[kWarpSize - 1]);
+}
+
 void load(Registers& registers, const Instruction& instruction) {
   Warp& warp = warp_of(registers);
   const MemoryAccess& access = instruction.access;
@@ -105,6 +113,7 @@ void load(Registers& registers, const Instruction& instruction) {
   Targets targets(warp, instruction, "read");
   for (Target target; targets.next(target);) {
     if (is_flag) observe_flags(warp, target);
+    prefetch(target);
     check_races(warp, instruction, target, is_flag ? AccessKind::atomic_read : AccessKind::read);
     if (access.element_size == 4) {
       read_elements<uint32_t>(warp, instruction, target);
@@ -166,6 +175,7 @@ void store(Registers& registers, const Instruction& instruction) {
   Targets targets(warp, instruction, "write");
   for (Target target; targets.next(target);) {
     const bool is_flag = is_flag_store(warp, access, target);
+    prefetch(target);
     check_races(warp, instruction, target, is_flag ? AccessKind::atomic_write : AccessKind::write);
     const bool has_changed = access.element_size == 4   ? write_elements<uint32_t>(warp, instruction, target)
                              : access.element_size == 8 ? write_elements<uint64_t>(warp, instruction, target)

@@ -20,12 +20,13 @@ struct Single {
   static constexpr float kLeastNormal = 0x1p-126F;
 };
 
-// Between -1 and 1.
-double share_of_error(float value) {
-  uint32_t hash = (std::bit_cast<uint32_t>(value) & 0x7fffff) * 0x9e3779b1;
-  hash = (hash ^ hash >> 15) * 0x85ebca6b;
-  return static_cast<int32_t>(hash) * 0x1p-31;
+int32_t hash_of(float value) {
+  const uint32_t hash = (std::bit_cast<uint32_t>(value) & 0x7fffff) * 0x9e3779b1;
+  return static_cast<int32_t>((hash ^ hash >> 15) * 0x85ebca6b);
 }
+
+// Between -1 and 1.
+double share_of_error(float value) { return hash_of(value) * 0x1p-31; }
 
 // The value whose rounding to `Format` is the result. As on a card, what f32 holds exactly comes out exact, and no
 // error crosses a power of two, so that a tanh stays within 1 and so does a softmax.
@@ -64,7 +65,23 @@ double true_power_of_two(float power) {
 }
 
 // The manual counts 2 ulp from the rounded truth. This reaches that, and still leaves expf within its own 2 ulp.
-float power_of_two(float a) { return erring(true_power_of_two(a), {.spacings = 1.75}); }
+// Every sigmoid and tanh comes through here, so it stays in floats: their rounding is half of the error.
+float power_of_two(float a) {
+  constexpr float kTerms[] = {1.52527338e-5F, 1.54035304e-4F, 1.33335581e-3F, 9.61812911e-3F,
+                              5.55041087e-2F, 0.240226507F,   0.693147181F};
+  constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.7F;
+  const float x = clamped(a, 160), shifted = x + kRounder, fraction = x - (shifted - kRounder);
+  float slope = 0;
+#pragma GCC unroll 7
+  for (const float term : kTerms) slope = slope * fraction + term;
+  const float spacing = fraction == 0 ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
+  const float added = static_cast<float>(hash_of(fraction)) * (0x1p-31F * kAddedSpacings) * spacing;
+  const float mantissa = 1 + std::copysign(std::max(std::abs(fraction * slope) + added, 0.0F), fraction);
+  // In two steps, since the whole power may lie outside the range of a float.
+  const auto whole = static_cast<int32_t>(std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder));
+  const auto two_to = [](int32_t power) { return std::bit_cast<float>(static_cast<uint32_t>(power + 127) << 23); };
+  return mantissa * two_to(whole >> 1) * two_to(whole - (whole >> 1));
+}
 
 float reciprocal(float a) { return erring(1 / double{a}, {.spacings = 1}); }
 float root(float a) { return erring(std::sqrt(double{a}), {.relative = 0x1p-23}); }
