@@ -137,6 +137,24 @@ TEST_F(HalfVocabulary, AParametersGradientIsOneSumOverAllSteps) {
   EXPECT_LT(sigma(dbias, 1), 0.05);  // a running total in f16 would err by several units
 }
 
+TEST_F(Vocabulary, AQuotientOfSumsAllowsForAddingInOrder) {
+  constexpr int64_t kCount = 4097;
+  for (int variant = 0; variant < 20; ++variant) {
+    const float term = 1.9459101F + 0.37F * static_cast<float>(variant),
+                weight = 0.3F + 0.01F * static_cast<float>(variant);
+    float terms = 0, weights = 0;
+    for (int64_t i = 0; i < kCount; ++i) terms += term, weights += weight;
+    const Array mean = sum(variable({kCount}, std::vector<double>(kCount, term))) /
+                       sum(variable({kCount}, std::vector<double>(kCount, weight)));
+    EXPECT_LT(std::abs(terms / weights - mean.values()[0]), 8 * sigma(mean)) << variant;
+  }
+}
+
+TEST_F(Vocabulary, ACountIsExactWhileItFits) {
+  EXPECT_EQ(sigma(sum(variable({3}, {1, 0, 70000}))), 0);
+  EXPECT_GT(sigma(sum(variable({2}, {1, 0x1p24}))), 0);
+}
+
 TEST_F(Vocabulary, ForcingReplacesTheValueAndPassesTheGradient) {
   const Array x = variable({1}, {2});
   const Array forced = force(x * 3.0, full(x, {1}, 7));

@@ -1,5 +1,8 @@
 // The words that move elements about, and the sums, which are their reverse.
 
+#include <algorithm>
+#include <cmath>
+
 #include "reference/arrays/evaluation.h"
 #include "reference/arrays/shapes.h"
 #include "support/error.h"
@@ -16,14 +19,35 @@ Array view(const Array& a, Stretches stretches, Shape shape) {
                            });
 }
 
+// Whole numbers add up exactly, in any order, while the total fits the format.
+bool is_count(const ErrorModel& model, const Tracked& terms) {
+  if (!model.tracking || terms.noisy()) return false;
+  double total = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (terms.values[i] != std::trunc(terms.values[i])) return false;
+    total += std::abs(terms.values[i]);
+  }
+  return total <= std::ldexp(1.0, std::min(model.accumulator.digits, model.arithmetic.digits));
+}
+
+TrackedPtr add_up(ErrorModel& model, const Tracked& terms, const Stretches& stretches, int64_t size) {
+  if (is_count(model, terms)) {
+    ErrorModel exact(std::nullopt);
+    exact.arithmetic.digits = model.arithmetic.digits;
+    return add_up(exact, terms, stretches, size);
+  }
+  Total total(model, size);
+  total.add(terms, stretches);
+  return std::move(total).finish(model);
+}
+
 // The array of `shape` whose elements are the sums of those of `a` that show them.
 Array add_back(const Array& a, Stretches stretches, Shape shape) {
   Evaluation& evaluation = node_of(a).evaluation;
   ErrorModel& model = evaluation.model;
-  Total total(model, element_count(shape));
-  total.add(*a.node()->value, stretches);
+  TrackedPtr sums = add_up(model, *a.node()->value, stretches, element_count(shape));
   return evaluation.result(
-      std::move(shape), std::move(total).finish(model), wants_gradient(a),
+      std::move(shape), std::move(sums), wants_gradient(a),
       [a, stretches = std::move(stretches), &model](Gradient& gradient) {
         a.node()->receive([&] { return share(view_of(*gradient.take(model), stretches, element_count(a.shape()))); });
       });

@@ -38,16 +38,19 @@ LOCKSTEP_VECTORIZED void add_summing_noise(ErrorModel& model, const Rounding& re
   Copies* const deviations = sum.deviations.data();
   const size_t size = sum.size();
 
-  // Each addition errs on its own, but where the terms are alike, all may lean the same way.
+  // Each addition errs on its own, but where the terms are alike, all may lean the same way. Two sums may lean together
+  // or apart, so part of the lean is random: in the steady copies alone it would cancel in their quotient.
+  constexpr double kRandomLean = 0.4, kSteadyLean = 0.6;
   Buffer<float> random(size), steady(size);
   for (size_t i = 0; i < size; ++i) {
     const double value = values[i], n = terms[i];
     const double wander = half_roundoff * half_roundoff * n * (value * value + squares[i]) +
                           n * accumulator.underflow * accumulator.underflow;
     const double last = rounding.relative * std::abs(value) + rounding.underflow;
-    const double amplitude = n >= fewest_terms ? std::sqrt(wander + last * last) : 0;
+    const double lean = n >= fewest_terms ? half_roundoff * n * value : 0, random_lean = kRandomLean * lean;
+    const double amplitude = n >= fewest_terms ? std::sqrt(wander + last * last + random_lean * random_lean) : 0;
     random[i] = static_cast<float>(std::copysign(amplitude, value));
-    steady[i] = static_cast<float>(n >= fewest_terms ? half_roundoff * n * value : 0);
+    steady[i] = static_cast<float>(kSteadyLean * lean);
   }
   Noise noise = model.noise;
   for (size_t i = 0; i < size; ++i) {

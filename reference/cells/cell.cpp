@@ -31,7 +31,7 @@ std::vector<Option> rate_options(const Cell& cell) {
   add(true, "variational_x", "dropout on x where it enters the gates, with one mask for all steps");
   add(true, "variational_h", "the same on h");
   add(cell.has_candidate, "candidate_dropout", "dropout on the candidate, with a new mask at each step");
-  add(true, "dropout", "dropout between layers");
+  add(true, "dropout", "dropout between layers; with one layer it does nothing");
   return rates;
 }
 

@@ -54,7 +54,7 @@ Specs encoder_tensors(const Options& options) {
   for (int64_t width = 1; width <= options.integer("widths"); ++width) {
     const std::string name = fmt::format("conv{}", width);
     add_linear(specs, name + "_", filters, {"width·C", width * options.integer("C")});
-    specs.push_back(readout(name, per_word(options, {{"L", options.integer("L") - width + 1}, filters})));
+    specs.push_back(readout(name, per_word(options, {{"windows", options.integer("L") - width + 1}, filters})));
   }
   specs.push_back(readout("pooled", per_word(options, {features})));
   for (int64_t layer = 1; layer <= options.integer("highways"); ++layer) {
@@ -73,6 +73,9 @@ Specs tensors(const Options& options) {
                                           : Specs{input("x", sized_axes(options, {"T", "N", "C"}), normal_fill())};
   for (TensorSpec& spec : lstm_of(options).tensors()) {
     if (spec.role == Role::output) spec.differentiable = false;
+    for (Axis& axis : spec.axes) {
+      if (axis.name == "C") axis = feature_axis(options);
+    }
     specs.push_back(std::move(spec));
   }
   if (options.training() && options.real("dropout") > 0) {
