@@ -37,6 +37,7 @@ class Generator {
   // Whether to make the next case.
   bool sampled() { return share_ >= 1 || builder_.chance(share_); }
   void add(const Options::Values& wanted, Sizing sizing = Sizing::revealing);
+  void add_each_whole_number(const Options::Values& anchor);
   void keep(std::optional<Case> built);
   // Cases that all have `anchor`, and between them each of `pending`. Returns the levels of each.
   std::vector<Levels> combine(const Options::Values& anchor, Levels pending, size_t most_on,
@@ -174,6 +175,19 @@ void Generator::cover_wide() {
     const Options::Values anchor{{size, plain->value(size)}};
     combine(anchor, levels_where(false), most_beside(), Sizing::narrow);
     combine(anchor, levels_where(true), 1, Sizing::narrow);
+    add_each_whole_number(anchor);
+  }
+}
+
+// A whole number may set the length of a loop, and one value may stand for a size, as a window's 0 does for all frames.
+// So unlike a rate's values, one does not speak for the others.
+void Generator::add_each_whole_number(const Options::Values& anchor) {
+  for (const Option& option : builder_.options()) {
+    if (option.kind != Option::Kind::integer) continue;
+    for (const std::string& value : option.values) {
+      if (value == option.fallback) continue;
+      if (const auto wanted = joined(anchor, {{option.name, value}})) add(*wanted, Sizing::narrow);
+    }
   }
 }
 

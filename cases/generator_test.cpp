@@ -74,6 +74,8 @@ TEST(Gate, HoldsTheCombinationsThatHideFaults) {
     EXPECT_FALSE(any_matches(gru, "gru:weights=chaotic,T=100..,mode=train"));
     const std::vector<Case> nll = share_of("gate", operator_named("nll"), seed);
     EXPECT_TRUE(any_matches(nll, "nll:weights=1,targets=some-ignored,reduction=mean,mode=train")) << seed;
+    const std::vector<Case> pool = share_of("gate", operator_named("temporal-max-pool"), seed);
+    EXPECT_TRUE(any_matches(pool, "temporal-max-pool:T=2049..,width=0")) << seed;
   }
 }
 
