@@ -5,6 +5,9 @@ inputs:
   build:
     description: Shell commands that build your plugin. lockstep and nvcc are on their PATH.
     default: ""
+  build-only:
+    description: If true, no case is run. For the job that builds one plugin for all shards.
+    default: "false"
   backend:
     description: The plugin to test. By default, those of lockstep.toml.
     default: ""
@@ -73,6 +76,7 @@ runs:
         bash -e -o pipefail -c "$BUILD"
 
     - name: Check
+      if: inputs.build-only != 'true'
       shell: bash
       env:
         BACKEND: ${{ inputs.backend }}
@@ -98,7 +102,7 @@ runs:
         if [[ $status != 2 && -f $OUT/summary.md ]]; then cat "$OUT/summary.md" >>"$GITHUB_STEP_SUMMARY"; fi
         exit "$status"
 
-    - if: ${{ !cancelled() && inputs.artifact != '' }}
+    - if: ${{ !cancelled() && inputs.artifact != '' && inputs.build-only != 'true' }}
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.artifact }}

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/narrowing.h"
 #include "reports/wording.h"
+#include "support/text.h"
 
 namespace lockstep {
 namespace {
@@ -18,13 +20,52 @@ int likeness(const Record& a, const Record& b) {
   return (a.backend == b.backend ? 2 : 0) + (a.device == b.device ? 1 : 0);
 }
 
+// Cases that passed in the baseline and that the run lacks, or has on fewer backends.
+int64_t count_dropped(const Run& run, const Run& baseline) {
+  std::map<std::string_view, std::set<std::string_view>> backends_now, backends_before;
+  std::set<int64_t> newly_passed;
+  for (const Record& record : run.records) {
+    backends_now[record.line].insert(record.backend);
+    const bool was_judged = record.before && record.before->status != Status::unsupported;
+    if (record.status == Status::pass && !was_judged) newly_passed.insert(record.index);
+  }
+  // Once a backend takes a planned case, the simpler one that stood in for it is no longer run, and no loss.
+  const bool same_plan = !run.manifest.plan.id.empty() && run.manifest.plan.id == baseline.manifest.plan.id;
+  for (const Record& record : baseline.records) {
+    if (record.status != Status::pass || (same_plan && newly_passed.contains(record.index))) continue;
+    backends_before[record.line].insert(record.backend);
+  }
+  return std::count_if(backends_before.begin(), backends_before.end(),
+                       [&](const auto& entry) { return backends_now[entry.first].size() < entry.second.size(); });
+}
+
+std::set<std::string> newly_omitted(const Record& now, const Record& before) {
+  if (!before.budget_used) return {};  // no tensor was judged
+  std::set<std::string> names = omitted_tensors(now);
+  for (const std::string& name : omitted_tensors(before)) names.erase(name);
+  return names;
+}
+
+void note_limits_of_baseline(const Manifest& baseline, Manifest& manifest) {
+  std::vector<std::string> gaps = baseline.gaps;
+  if (!baseline.finished) gaps.emplace_back("It did not finish.");
+  if (!gaps.empty()) {
+    manifest.notes.push_back(fmt::format("The baseline {} is incomplete. {}", manifest.baseline, join(gaps, " ")));
+  }
+  if (checks_of(baseline) != checks_of(manifest)) {
+    manifest.notes.push_back(fmt::format("The baseline had --checks {}, and this run has --checks {}.",
+                                         checks_of(baseline), checks_of(manifest)));
+  }
+}
+
 }  // namespace
 
 void compare_with_baseline(Run& run, const Run& baseline, const std::string& baseline_name) {
   std::map<std::string_view, std::vector<const Record*>> earlier;
   for (const Record& record : baseline.records) earlier[record.line].push_back(&record);
 
-  std::set<std::string_view> shared;
+  bool compared = false;
+  Omissions lost;
   for (Record& record : run.records) {
     record.before.reset();
     const auto found = earlier.find(record.line);
@@ -33,16 +74,24 @@ void compare_with_baseline(Run& run, const Run& baseline, const std::string& bas
       return likeness(*a, record) < likeness(*b, record);
     });
     record.before = Before{match->status, match->budget_used};
-    shared.insert(found->first);
+    compared = compared || match->status == Status::pass || match->status == Status::fail;
+    lost.add(record, newly_omitted(record, *match));
   }
 
-  run.manifest.baseline = baseline_name;
-  const auto absent = static_cast<int64_t>(earlier.size() - shared.size());
-  if (shared.empty()) {
-    run.manifest.notes.push_back(fmt::format(
-        "No case is also in the baseline {}, so nothing was compared. Use its suite and seed.", baseline_name));
-  } else if (absent > 0 && run.manifest.shard.count == 1) {
-    run.manifest.notes.push_back(fmt::format("This run lacks {} of the baseline.", counted(absent, "case")));
+  Manifest& manifest = run.manifest;
+  manifest.baseline = baseline_name;
+  note_limits_of_baseline(baseline.manifest, manifest);
+  for (const std::string& clause : lost.clauses()) {
+    manifest.faults.push_back("Judged in the baseline, and no longer: " + clause + ".");
+  }
+  if (!compared) {
+    manifest.gaps.push_back(
+        fmt::format("No case was also judged in the baseline {}, so nothing was compared. Use its suite, operators "
+                    "and seed.",
+                    baseline_name));
+  } else if (const int64_t dropped = count_dropped(run, baseline); dropped > 0 && manifest.shard.count == 1) {
+    (manifest.strict ? manifest.faults : manifest.notes)
+        .push_back(fmt::format("This run lacks {} that passed in the baseline.", counted(dropped, "case")));
   }
 }
 

@@ -34,6 +34,19 @@ std::string without_numbers(std::string_view text) {
   return rest;
 }
 
+// One backend or device must not cover for another. A shard may rightly hold no case for one of them.
+std::vector<std::string> subjects_without_a_pass(const Run& run) {
+  std::vector<std::string> sentences;
+  if (run.manifest.subjects.size() < 2 || run.manifest.shard.count > 1) return sentences;
+  for (const Subject& subject : run.manifest.subjects) {
+    const bool passed = std::any_of(run.records.begin(), run.records.end(), [&](const Record& record) {
+      return record.status == Status::pass && record.backend == subject.backend && record.device == subject.device;
+    });
+    if (!passed) sentences.push_back("Nothing passed with " + subject_text(subject.backend, subject.device) + ".");
+  }
+  return sentences;
+}
+
 }  // namespace
 
 void Tally::add(const Record& record) {
@@ -105,6 +118,7 @@ Conclusion conclude(const Run& run) {
   const bool faulty = tally.failed > 0 || !faults.empty() || !other_faults.empty();
   if (tally.errors > 0) reasons.push_back(counted(tally.errors, "case") + " could not be checked.");
   if (tally.passed == 0 && !faulty && reasons.empty()) reasons.emplace_back("Nothing passed.");
+  if (reasons.empty() && !faulty) reasons = subjects_without_a_pass(run);
 
   if (!incomplete && faulty) {
     conclusion.code = ExitCode::fault;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "reports/narrowing.h"
 #include "reports/wording.h"
 #include "support/text.h"
 
@@ -71,11 +72,34 @@ std::string estrangement(const Manifest& shard, const Manifest& first) {
   return shard.shard.count != first.shard.count ? " It was split in another way." : " It tested something else.";
 }
 
+std::set<std::string> plugin_hashes(const Manifest& manifest) {
+  std::set<std::string> hashes;
+  for (const Subject& subject : manifest.subjects) hashes.insert(subject.plugin_hash);
+  return hashes;
+}
+
+// What keeps two shards of one plan from being parts of one test.
+std::vector<std::string> disagreements(const NamedRun& part, const NamedRun& first) {
+  const Manifest &ours = part.run.manifest, &theirs = first.run.manifest;
+  std::vector<std::string> sentences;
+  if (checks_of(ours) != checks_of(theirs)) {
+    sentences.push_back(fmt::format("The shard in {} had --checks {}, and the one in {} had --checks {}.", part.folder,
+                                    checks_of(ours), first.folder, checks_of(theirs)));
+  }
+  if (plugin_hashes(ours) != plugin_hashes(theirs)) {
+    sentences.push_back(fmt::format(
+        "The shards in {} and {} tested different builds of a backend. Build it once, and give all shards that file.",
+        first.folder, part.folder));
+  }
+  return sentences;
+}
+
 std::vector<std::string> gaps_of(const Family& family, const Family& first_family) {
   std::vector<std::string> gaps;
   std::set<int64_t> indices;
   for (const NamedRun* part : family) {
     add_new(gaps, part->run.manifest.gaps);
+    add_new(gaps, disagreements(*part, *family.front()));
     if (!part->run.manifest.finished) {
       gaps.push_back(fmt::format("The run in {} did not finish. Continue it with --resume.", part->folder));
     }

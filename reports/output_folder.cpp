@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "reports/narrowing.h"
 #include "reports/renderings.h"
 #include "reports/wording.h"
 #include "support/error.h"
@@ -77,6 +78,7 @@ std::string difference(const Manifest& earlier, const Manifest& now) {
   if (earlier.version != LOCKSTEP_VERSION) return "came from Lockstep " + earlier.version;
   if (earlier.plan != now.plan) return "had other cases";
   if (earlier.shard != now.shard) return fmt::format("was shard {}/{}", earlier.shard.index, earlier.shard.count);
+  if (checks_of(earlier) != checks_of(now)) return "had --checks " + checks_of(earlier);
   return earlier.subjects != now.subjects ? "had another device, backend or build of the backend" : "";
 }
 
@@ -121,11 +123,11 @@ void OutputFolder::start(Manifest& manifest) {
 }
 
 std::vector<Record> OutputFolder::resume(Manifest& manifest) {
-  if (!is_present(path_ / kManifest)) {
+  Run run = is_present(path_ / kManifest) ? read_run(path_) : Run();
+  if (run.manifest.plan.id.empty() && run.records.empty()) {  // no run, or one that could not begin
     start(manifest);
     return {};
   }
-  Run run = read_run(path_);
   if (const std::string why = difference(run.manifest, manifest); !why.empty()) {
     throw bad_input(fmt::format("cannot resume: the run in {} {}. It began as\n  {}\nRepeat that, or drop --resume.",
                                 path_.string(), why, run.manifest.command_line));

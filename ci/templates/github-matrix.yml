@@ -6,7 +6,24 @@ permissions:
   contents: read
 
 jobs:
+  # No two builds by nvcc are the same file, and only shards that tested the same file merge.
+  build:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          submodules: true
+      - uses: ./third_party/lockstep
+        with:
+          build: cmake -S . -B build && cmake --build build
+          build-only: true
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plugin
+          path: build/**/*.so
+
   shard:
+    needs: build
     runs-on: ubuntu-24.04
     strategy:
       fail-fast: false
@@ -16,9 +33,12 @@ jobs:
       - uses: actions/checkout@v4
         with:
           submodules: true
+      - uses: actions/download-artifact@v4
+        with:
+          name: plugin
+          path: build
       - uses: ./third_party/lockstep
         with:
-          build: cmake -S . -B build && cmake --build build
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
           artifact: lockstep-shard-${{ matrix.shard }}
 

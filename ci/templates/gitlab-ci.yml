@@ -12,12 +12,20 @@
     - third_party/lockstep/ci/templates/install.sh .lockstep
     - source .lockstep/activate
 
-kernels:
+# No two builds by nvcc are the same file, and only shards that tested the same file merge.
+kernels-build:
   extends: .lockstep
-  parallel: 4
   script:
     - cmake -S . -B build -G Ninja
     - cmake --build build
+  artifacts:
+    paths: ["build/**/*.so"]
+
+kernels:
+  extends: .lockstep
+  needs: [kernels-build]
+  parallel: 4
+  script:
     - lockstep run --shard auto --out "shards/$CI_NODE_INDEX"
   artifacts:
     when: always

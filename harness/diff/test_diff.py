@@ -277,3 +277,14 @@ def test_a_case_judges_with_its_own_budget():
     assert (wrong.returncode, "y[n=2, k=5] is" in wrong.stdout) == (1, True)
     assert "generated from the line" in diff("honest.npz", "--case", line).stdout
     assert diff("inputs.npz", "inputs.npz", "--case", line).returncode == 2
+
+
+def test_files_of_other_formats_in_a_folder_are_named():
+    for side in ("a", "b"):
+        Path(side, "deep").mkdir(parents=True)
+        np.save(f"{side}/y.npy", VALUES)
+        Path(side, "deep/dx.pt").write_text(side)
+        Path(side, ".hidden").touch()
+    shown = diff("a", "b").stdout
+    assert "files: a/deep/dx.pt.\n" in shown
+    assert "files: b/deep/dx.pt.\n" in shown

@@ -8,6 +8,7 @@
 #include "reports/baseline.h"
 #include "reports/conclusion.h"
 #include "reports/merge.h"
+#include "reports/narrowing.h"
 #include "reports/output_folder.h"
 #include "reports/terminal.h"
 #include "support/terminal.h"
@@ -42,6 +43,7 @@ Run read_and_merge(const std::vector<std::string>& folders) {
 ExitCode report(const Arguments& arguments) {
   Run run = read_and_merge(arguments.operands);
   run.manifest.strict |= arguments.has("strict");
+  if (run.manifest.strict && std::erase(run.manifest.notes, kOutOfTime) > 0) run.manifest.gaps.emplace_back(kOutOfTime);
   if (arguments.has("baseline")) {
     const std::string baseline = arguments.text("baseline");
     compare_with_baseline(run, read_run(baseline), baseline);

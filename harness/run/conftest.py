@@ -46,7 +46,8 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path: Path) -> Project:
-    """A folder that holds the plugins mse.so and sum.so."""
+    """A folder that holds the plugins mse.so, sum.so and gru.so."""
     (tmp_path / "mse.so").symlink_to(PLUGINS / "host_mse.so")
     (tmp_path / "sum.so").symlink_to(PLUGINS / "ticket_sum.so")
+    (tmp_path / "gru.so").symlink_to(BUILD / "harness/worker/test_plugins/host-gru.so")
     return Project(tmp_path)

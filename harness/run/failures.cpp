@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 
 #include "harness/hunt/hunt.h"
 #include "harness/run/confirm.h"
@@ -11,6 +12,7 @@
 #include "harness/session/threads.h"
 #include "harness/shrink/shrink.h"
 #include "reports/conclusion.h"
+#include "support/numbers.h"
 
 namespace lockstep {
 namespace {
@@ -41,6 +43,24 @@ void retry_remembered(Session& session, const Setup& setup, const std::vector<co
     if (!entry.flaky && is_new_failure(record)) record = confirmer.confirm(bench, entry.listed, std::move(record));
     record.notes.emplace_back("This case is from the list of past failures.");
     session.add(std::move(record));
+  }
+}
+
+void note_unclaimed_failures(Session& session, std::span<const Setup> setups,
+                             const std::vector<const Operator*>& operators) {
+  std::map<std::string, int64_t> counts;
+  for (const ListedCase& entry : session.memory().entries()) {
+    bool claimed = false, offered = false;
+    for (const Setup& setup : setups) {
+      claimed = claimed || is_listed_for(entry, setup.target.backend);
+      offered = offered || !offered_types(setup.target.backend, *entry.listed.op).empty();
+    }
+    const bool wanted = std::count(operators.begin(), operators.end(), entry.listed.op) > 0;
+    if (wanted && offered && !claimed) ++counts[entry.backend];
+  }
+  for (const auto& [backend, count] : counts) {
+    session.note(fmt::format("Not tried: {} of {}, which this run does not test. If it was renamed, edit {}.",
+                             counted(count, "past failure"), backend, session.memory().file().string()));
   }
 }
 

@@ -15,4 +15,8 @@ void retry_remembered(Session& session, const Setup& setup, const std::vector<co
 // Shrinks one of the backend's new failures of each cause, and remembers the lines.
 void shrink_one_of_each_cause(Session& session, const Setup& setup, double seconds);
 
+// Says so if past failures of operators under test are listed for a backend that the run lacks, as after a renaming.
+void note_unclaimed_failures(Session& session, std::span<const Setup> setups,
+                             const std::vector<const Operator*>& operators);
+
 }  // namespace lockstep

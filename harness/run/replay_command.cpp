@@ -8,6 +8,7 @@
 #include "harness/run/confirm.h"
 #include "harness/session/session.h"
 #include "reports/conclusion.h"
+#include "reports/narrowing.h"
 #include "reports/terminal.h"
 #include "support/installation.h"
 #include "support/terminal.h"
@@ -60,8 +61,42 @@ std::string compare_with_earlier_runs(const Record& record, const Setup& setup, 
   return "";
 }
 
+// A dump replaces no file and joins no other dump, whoever wrote it.
+void require_room_for_dump(const fs::path& dump, const fs::path& inputs) {
+  std::error_code ignored;
+  if (fs::equivalent(dump, inputs, ignored)) {
+    throw bad_input("--dump would write over the tensors of --inputs. Give --dump another folder.");
+  }
+  for (const char* part : {"inputs", "outputs", "expected", "budgets"}) {
+    if (!fs::exists(dump / part, ignored) || fs::is_empty(dump / part, ignored)) continue;
+    throw bad_input(fmt::format("--dump: {} already holds files. Remove them, or give --dump another folder.",
+                                (dump / part).string()));
+  }
+}
+
+// Whether nothing that a run records could explain another outcome.
+bool ran_alike(const Manifest& stored, const Record& failure, const Setup& setup) {
+  const Target& target = setup.target;
+  const Subject same_build{failure.backend, target.device, target.backend.hash};
+  return std::count(stored.subjects.begin(), stored.subjects.end(), same_build) > 0 &&
+         failure.device == target.device && stored.version == lockstep_version() &&
+         checks_of(stored) == checks_of({.environment = {{"Checks", target.checks}}}) &&
+         fact_of(stored, "Inputs") == setup.inputs.string();
+}
+
+// Why the replay of a stored failure does not show that it is fixed, or "".
+std::string doubt_about(const Record& replayed, const Setup& setup, bool unchanged) {
+  if (replayed.status == Status::undecided || replayed.status == Status::unsupported) {
+    return fmt::format("{} failed before, and is now {}.", replayed.line, status_name(replayed.status));
+  }
+  if (replayed.status != Status::pass || !unchanged) return "";
+  return "A stored failure passed though the plugin is unchanged, so it may come and go. To catch it: " +
+         setup.command("hunt", replayed.line);
+}
+
 ExitCode replay_case(const Arguments& arguments) {
   const Case replayed = parse_case(arguments.operands.front());
+  if (arguments.has("dump")) require_room_for_dump(arguments.text("dump"), arguments.text("inputs"));
   std::vector<std::string> after;
   for (const std::string& line : arguments.all("after")) after.push_back(parse_case(line).line());
   Session session("replay", arguments);
@@ -103,14 +138,15 @@ ExitCode replay_run(const Arguments& arguments) {
     lines.push_back(failure.line);
     if (setups.contains({failure.backend, failure.device})) continue;
     const Setup setup =
-        session.open_setup(arguments.text("backend", failure.backend), arguments.text("device", failure.device),
-                           arguments.text("checks", fact_of(stored.manifest, "Checks", "all")),
-                           arguments.text("inputs", fact_of(stored.manifest, "Inputs")));
+        session.require_setup(arguments.text("backend", failure.backend), arguments.text("device", failure.device),
+                              arguments.text("checks", fact_of(stored.manifest, "Checks", "all")),
+                              arguments.text("inputs", fact_of(stored.manifest, "Inputs")));
     session.describe(setup);
     setups.emplace(std::pair(failure.backend, failure.device), setup);
   }
   session.plan_lines(lines);
   session.record([&] {
+    std::vector<std::string> doubts;
     for (const Record& failure : failures) {
       const Setup& setup = setups.at({failure.backend, failure.device});
       Record record = Bench(setup).run_fresh(parse_case(failure.line), lines_before(failure));
@@ -118,8 +154,14 @@ ExitCode replay_run(const Arguments& arguments) {
       const std::string comparison = compare_with_stored(record, setup, {stored.manifest, {failure}});
       print_line(fmt::format("{:<11} {}  {}", status_name(record.status), record.line, comparison));
       if (!comparison.empty()) record.notes.push_back(comparison);
+      doubts.push_back(doubt_about(record, setup, ran_alike(stored.manifest, failure, setup)));
       session.add(std::move(record));
     }
+    std::erase(doubts, "");
+    // A gap would hide the verdict on a failure that did come again.
+    Run& run = session.run();
+    const bool fails = std::any_of(run.records.begin(), run.records.end(), is_new_failure);
+    (fails ? run.manifest.notes : run.manifest.gaps) = std::move(doubts);
   });
   return session.conclude();
 }

@@ -5,9 +5,11 @@
 #include "harness/run/commands.h"
 #include "harness/run/failures.h"
 #include "harness/run/request.h"
+#include "harness/run/requirements.h"
 #include "harness/run/shard.h"
 #include "harness/run/sweep.h"
 #include "reports/baseline.h"
+#include "reports/narrowing.h"
 #include "support/numbers.h"
 #include "support/terminal.h"
 
@@ -63,6 +65,18 @@ std::set<std::string> lines_that_passed(const std::optional<Run>& baseline) {
   return lines;
 }
 
+// --op or typed cases may leave one of the project's backends nothing to do. One that --backend names must pass a case.
+void drop_idle_backends(const Arguments& arguments, const PlanRequest& request, std::vector<Setup>& setups) {
+  if (arguments.has("backend") || (runs_a_suite(arguments) && !arguments.has("op"))) return;
+  Operators wanted = request.operators;
+  for (const Case& typed : request.typed) wanted.push_back(typed.op);
+  const auto is_idle = [&](const Setup& setup) {
+    return std::all_of(wanted.begin(), wanted.end(),
+                       [&](const Operator* op) { return offered_types(setup.target.backend, *op).empty(); });
+  };
+  if (!std::all_of(setups.begin(), setups.end(), is_idle)) std::erase_if(setups, is_idle);
+}
+
 // --op narrows what is required too, and typed cases alone are not the gate.
 std::vector<CasePattern> required_patterns(const Arguments& arguments, const Settings& settings,
                                            const PlanRequest& request) {
@@ -74,16 +88,19 @@ std::vector<CasePattern> required_patterns(const Arguments& arguments, const Set
   return required;
 }
 
-std::vector<Requirement> check_coverage(const std::vector<CasePattern>& required, const std::vector<Record>& records) {
-  std::vector<Requirement> requirements;
-  for (const CasePattern& pattern : required) {
-    const bool met = std::any_of(records.begin(), records.end(), [&](const Record& record) {
-      const bool judged = record.status == Status::pass || record.status == Status::fail;
-      return judged && record.op == pattern.operators().front()->name && pattern.matches(parse_case(record.line));
-    });
-    requirements.push_back({pattern.text(), met});
+void note_omissions(Session& session) {
+  Omissions omissions;
+  for (const Record& record : session.run().records) omissions.add(record, omitted_tensors(record));
+  for (const std::string& clause : omissions.clauses()) session.note("Not judged: " + clause + ".");
+}
+
+// Only a plain suite under a time limit asks for no more than what fits.
+void report_cut_plan(const Arguments& arguments, Manifest& manifest) {
+  if (manifest.shard.count > 1 || manifest.strict || arguments.has("cases") || !arguments.operands.empty()) {
+    manifest.gaps.push_back(std::string(kOutOfTime) + " The same command with --resume goes on from here.");
+  } else {
+    manifest.notes.emplace_back(kOutOfTime);
   }
-  return requirements;
 }
 
 void announce(const Manifest& manifest, const Setup& setup, int jobs) {
@@ -112,18 +129,22 @@ ExitCode run(const Arguments& arguments) {
 
   std::optional<Run> baseline;
   if (arguments.has("baseline")) baseline = read_run(arguments.text("baseline"));
-  const std::vector<Setup> setups = session.open_setups();
+  Run& run = session.run();
+  run.manifest.plan.seed = request.seed;
+  run.manifest.shard = shard;
+  run.manifest.strict = arguments.has("strict");
+  std::vector<Setup> setups = session.open_setups();
+  drop_idle_backends(arguments, request, setups);
   for (const Setup& setup : setups) session.describe(setup);
   reduce_to_one_case(request, absent_operators(arguments, request, setups, baseline));
   const Planner planner(request);
   const std::vector<CasePattern> required = required_patterns(arguments, session.settings(), request);
 
-  Run& run = session.run();
-  run.manifest.plan = {planner.id(), request.suite.name, request.seed, arguments.has("time") ? 0 : *planner.size()};
-  run.manifest.shard = shard;
-  run.manifest.strict = arguments.has("strict");
+  run.manifest.plan = {planner.id(), request.suite.name, request.seed, planner.size().value_or(0)};
   const auto work = [&] {
     mark_stored_failures(session);
+    note_unclaimed_failures(session, setups, request.operators);
+    bool complete = true;
     const Operators nobodys = operators_lacking(request, setups);
     for (const Setup& setup : setups) {
       announce(run.manifest, setup, session.jobs(setup));
@@ -131,10 +152,12 @@ ExitCode run(const Arguments& arguments) {
       Operators left_to_others = operators_lacking(request, {&setup, 1});
       std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
       const double share = seconds / static_cast<double>(setups.size());
-      sweep(session, setup, {planner, share, left_to_others, lines_that_passed(baseline)});
+      if (!sweep(session, setup, {planner, share, left_to_others, lines_that_passed(baseline)})) complete = false;
       shrink_one_of_each_cause(session, setup, shrink_seconds);
     }
-    run.manifest.required = check_coverage(required, run.records);
+    if (!complete) report_cut_plan(arguments, run.manifest);
+    note_omissions(session);
+    run.manifest.required = check_coverage(required, setups, run.records);
     if (baseline) compare_with_baseline(run, *baseline, arguments.text("baseline"));
     if (shard.count > 1) return;  // another shard may hold the case that still fails
     for (const std::string& sentence : known_failures_that_pass(session.settings().known, run.records))

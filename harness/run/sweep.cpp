@@ -24,7 +24,7 @@ constexpr size_t kCasesOfAProcess = 500;
 class Sweep {
  public:
   Sweep(Session& session, const Setup& setup, SweepOrder order);
-  void run();
+  bool run();
 
  private:
   void work();
@@ -59,14 +59,15 @@ Sweep::Sweep(Session& session, const Setup& setup, SweepOrder order)
   }
 }
 
-void Sweep::run() {
+bool Sweep::run() {
   run_on_threads(
       session_.jobs(setup_), [&] { work(); }, [&] { show(); });
-  if (timed_out_ && order_.planner.size()) session_.note("The time ran out before the last case.");
-  if (refused_call_keys_.empty()) return;
-  const std::vector keys(refused_call_keys_.begin(), refused_call_keys_.end());
-  session_.note(fmt::format("Where {} does not take a way of calling ({}), the case ran with the ordinary call.",
-                            setup_.target.backend.name, join(keys, ", ")));
+  if (!refused_call_keys_.empty()) {
+    const std::vector keys(refused_call_keys_.begin(), refused_call_keys_.end());
+    session_.note(fmt::format("Where {} does not take a way of calling ({}), the case ran with the ordinary call.",
+                              setup_.target.backend.name, join(keys, ", ")));
+  }
+  return !timed_out_ || !order_.planner.size();
 }
 
 void Sweep::work() {
@@ -156,6 +157,8 @@ void Sweep::show() {
 
 }  // namespace
 
-void sweep(Session& session, const Setup& setup, SweepOrder order) { Sweep(session, setup, std::move(order)).run(); }
+bool sweep(Session& session, const Setup& setup, SweepOrder order) {
+  return Sweep(session, setup, std::move(order)).run();
+}
 
 }  // namespace lockstep

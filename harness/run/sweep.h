@@ -18,6 +18,7 @@ struct SweepOrder {
 };
 
 // Runs the session's shard of the plan on one backend, apart from the cases that the session already has.
-void sweep(Session& session, const Setup& setup, SweepOrder order);
+// Returns false if the time ran out before the end of a fixed plan.
+[[nodiscard]] bool sweep(Session& session, const Setup& setup, SweepOrder order);
 
 }  // namespace lockstep

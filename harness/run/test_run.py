@@ -104,7 +104,7 @@ def test_replay_compares_digests(project):
     project.shell("lockstep run mse mse:C=50,reduction=sum --backend ./mse.so", 1, slip="wide-sum")
     assert "The stored digest came again" in project.shell("lockstep replay lockstep-out", 1, slip="wide-sum")
     assert len(project.records()) == 2
-    assert "The digest differs" in project.shell("lockstep replay lockstep-out")
+    assert "The digest differs" in project.shell("lockstep replay lockstep-out", 3)
     project.shell("cp mse.so copy && echo >>copy && mv copy mse.so")
     assert "came again. The plugin has changed" in project.shell("lockstep replay mse --backend ./mse.so")
 

@@ -27,6 +27,7 @@ def test_settings_are_found_from_a_subfolder_and_survive_windows(project):
         ("thresholds = [0]", "lockstep.toml:1: 'thresholds' takes a whole number"),
         (KNOWN.replace("reason", "raeson"), "lockstep.toml:5: there is no key 'raeson' here. Did you mean 'reason'?"),
         (KNOWN.replace("tensor = 'dx'\n", ""), "would hide new faults"),
+        (KNOWN.replace("mismatch", "mismach"), "lockstep.toml:2: no finding has the kind 'gradient-mismach'. Did you"),
         (KNOWN + "source = 'gru.cu'", "a file and a line"),
     ],
 )

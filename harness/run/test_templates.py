@@ -77,10 +77,16 @@ def test_the_matrix_needs_every_shard(project):
     assert len(project.records()) == 8
 
 
+def test_shards_share_one_build_of_the_plugin():
+    assert "build" not in inputs_of("github-matrix.yml", "shard")
+    assert "cmake" not in str(yaml.safe_load((TEMPLATES / "gitlab-ci.yml").read_text())["kernels"]["script"])
+
+
 def test_gitlab(project):
     jobs = yaml.safe_load((TEMPLATES / "gitlab-ci.yml").read_text())
     total = jobs["kernels"]["parallel"]
-    for job, index in [*(("kernels", index + 1) for index in range(total)), ("kernels-report", 0)]:
+    shards = [("kernels", index + 1) for index in range(total)]
+    for job, index in [("kernels-build", 0), *shards, ("kernels-report", 0)]:
         script = "\n".join(jobs[".lockstep"]["before_script"] + jobs[job]["script"])
         project.shell(script, CI_NODE_INDEX=str(index), CI_NODE_TOTAL=str(total))
     assert len(project.records()) == 8

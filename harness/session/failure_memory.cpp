@@ -33,6 +33,10 @@ void append_line(const fs::path& file, const std::string& line) {
 
 }  // namespace
 
+bool is_listed_for(const ListedCase& entry, const Backend& backend) {
+  return entry.backend.empty() || entry.backend == name_of(backend);
+}
+
 FailureMemory::FailureMemory(fs::path file) : file_(std::move(file)) {
   std::error_code ignored;
   if (!file_.empty() && fs::exists(file_, ignored)) entries_ = read_case_list(file_);
@@ -40,14 +44,12 @@ FailureMemory::FailureMemory(fs::path file) : file_(std::move(file)) {
 
 std::vector<ListedCase> FailureMemory::recall(const Backend& backend) const {
   std::vector<ListedCase> entries = entries_;
-  const std::string name = name_of(backend);
-  std::erase_if(entries, [&](const ListedCase& entry) { return !entry.backend.empty() && entry.backend != name; });
+  std::erase_if(entries, [&](const ListedCase& entry) { return !is_listed_for(entry, backend); });
   return entries;
 }
 
 std::string FailureMemory::remember(const Backend& backend, const Case& failing, const Finding& finding, bool flaky) {
-  if (file_.empty())
-    return "Runs try failures like this one first if given --failures FILE, or in a project with a lockstep.toml.";
+  if (file_.empty()) return "";
   ListedCase entry{.listed = failing, .backend = name_of(backend), .flaky = flaky};
   if (flaky) entry.listed.sched.reset();  // a schedule means nothing once the kernel is edited
   const auto is_same = [&](const ListedCase& other) {

@@ -16,6 +16,8 @@ class FailureMemory {
   // With an empty path it holds and keeps nothing. The file need not exist yet.
   explicit FailureMemory(std::filesystem::path file);
 
+  const std::filesystem::path& file() const { return file_; }
+  const std::vector<ListedCase>& entries() const { return entries_; }
   std::vector<ListedCase> recall(const Backend& backend) const;
 
   // Adds the line, unless it is there. Returns a sentence that says what happened, or "".
@@ -25,5 +27,7 @@ class FailureMemory {
   std::filesystem::path file_;
   std::vector<ListedCase> entries_;
 };
+
+bool is_listed_for(const ListedCase& entry, const Backend& backend);
 
 }  // namespace lockstep

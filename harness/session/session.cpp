@@ -89,8 +89,8 @@ std::vector<Setup> Session::open_setups() {
   if (names.empty()) names.emplace_back("cuda");
   std::vector<Setup> setups;
   for (const std::string& name : names) {
-    setups.push_back(open_setup(name, arguments_.text("device", "auto"), arguments_.text("checks", "all"),
-                                arguments_.text("inputs")));
+    setups.push_back(require_setup(name, arguments_.text("device", "auto"), arguments_.text("checks", "all"),
+                                   arguments_.text("inputs")));
   }
   return setups;
 }
@@ -114,6 +114,33 @@ Setup Session::open_setup(const std::string& backend, const std::string& device,
         fmt::format("--inputs: there is no '{}'. Give a folder of .npy files, as replay --dump writes.", inputs));
   }
   return {.target = open_target(backend, device, checks), .inputs = inputs, .known = settings_.known};
+}
+
+Setup Session::require_setup(const std::string& backend, const std::string& device, const std::string& checks,
+                             const std::string& inputs) {
+  try {
+    return open_setup(backend, device, checks, inputs);
+  } catch (const Error& error) {
+    if (error.code() == ExitCode::could_not_check) record_failure_to_start(error.what());
+    throw;
+  }
+}
+
+// Otherwise a CI system would publish the earlier run's reports as this one's.
+void Session::record_failure_to_start(const std::string& why) {
+  try {
+    OutputFolder out(out_path_);
+    std::error_code ignored;
+    if (arguments_.has("resume") && fs::exists(out_path_ / "run.json", ignored)) {
+      run_ = read_run(out_path_);  // its records are kept for the next attempt
+    } else {
+      out.start(run_.manifest);
+    }
+    add_once(run_.manifest.gaps, "The run could not start: " + why);
+    out.finish(run_);
+  } catch (const Error& error) {
+    print_error_line(fmt::format("lockstep: {}", error.what()));
+  }
 }
 
 int Session::jobs(const Setup& setup) const {
@@ -170,17 +197,25 @@ void Session::remember(const Setup& setup, const Record& failed, bool flaky) {
   // With the user's own tensors, a line alone does not bring the failure back.
   if (!is_new_failure(failed) || !setup.inputs.empty()) return;
   const Case failing = parse_case(failed.shrunk ? failed.shrunk->line : failed.line);
+  forgot_a_failure_ = memory_.file().empty() && !arguments_.has("failures");
   note(memory_.remember(setup.target.backend, failing, *main_finding(failed), flaky));
+}
+
+void Session::print_tip() const {
+  if (!forgot_a_failure_) return;
+  print_line("Runs try failures like this one first if given --failures FILE, or in a project with a lockstep.toml.");
 }
 
 ExitCode Session::conclude() const {
   print_text(describe_ending(run_, out_->report_path(), color_for(STDOUT_FILENO)));
+  print_tip();
   return lockstep::conclude(run_).code;
 }
 
 ExitCode Session::conclude_briefly() const {
   print_text(annotations_if_on_github(run_) + describe_conclusion(run_, color_for(STDOUT_FILENO)));
   print_line("Report: " + out_->report_path().string());
+  print_tip();
   return lockstep::conclude(run_).code;
 }
 

@@ -36,6 +36,9 @@ class Session {
   Setup open_setup_for(const Case& tried);
   Setup open_setup(const std::string& backend, const std::string& device, const std::string& checks,
                    const std::string& inputs) const;
+  // The same, for a setup that the command cannot do without. If it cannot be had here, the output folder says so.
+  Setup require_setup(const std::string& backend, const std::string& device, const std::string& checks,
+                      const std::string& inputs);
   int jobs(const Setup& setup) const;
 
   // Enters the setup in the manifest.
@@ -60,6 +63,9 @@ class Session {
   void write_to(std::filesystem::path folder) { out_path_ = std::move(folder); }
 
  private:
+  void record_failure_to_start(const std::string& why);
+  void print_tip() const;
+
   const Arguments& arguments_;
   Settings settings_;
   FailureMemory memory_;
@@ -67,6 +73,7 @@ class Session {
   int jobs_;  // 0 unless given
   std::optional<OutputFolder> out_;
   Run run_;
+  bool forgot_a_failure_ = false;  // for want of a list to keep it in
 };
 
 std::vector<std::string> offered_types(const Backend& backend, const Operator& op);

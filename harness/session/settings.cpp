@@ -1,7 +1,10 @@
 #include "harness/session/settings.h"
 
+#include <algorithm>
+
 #include "cases/toml_table.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace lockstep {
 namespace {
@@ -28,6 +31,19 @@ std::vector<std::string> texts(const TomlTable& table, std::string_view key) {
   return found;
 }
 
+// Every kind of finding that a case can have.
+std::vector<std::string> finding_kinds() {
+  return split(
+      "backend-error barrier-divergence crash data-race deadlock device-assert device-dependence device-error "
+      "device-switched dropout-in-eval gradient-mismatch guard-overwritten handle-not-restored handle-state hang "
+      "input-modified invalid-free invalid-launch leak malformed-input mask-backward mask-correlation mask-rate "
+      "mask-seed mask-values memory-growth misaligned nondeterministic offset-dependence out-of-bounds out-of-memory "
+      "poison-dependence repeat-mismatch sanitizer saved-state-modified second-backward size-dependence stale-state "
+      "stream-order stream-race stride-dependence uninitialized-read unwritten-output use-after-free "
+      "valid-input-refused value-mismatch wrong-device",
+      ' ');
+}
+
 KnownFailure read_known_failure(const TomlTable& table) {
   table.expect_keys({"reason", "case", "backend", "kind", "tensor", "source"});
   KnownFailure known{.place = table.place(),
@@ -48,6 +64,9 @@ KnownFailure read_known_failure(const TomlTable& table) {
   });
   if (known.reason.empty()) table.refuse("reason", "a known failure needs a 'reason', which reports show.");
   if (known.kind.empty()) table.refuse("kind", "a known failure needs a 'kind', such as \"gradient-mismatch\".");
+  if (const auto kinds = finding_kinds(); std::count(kinds.begin(), kinds.end(), known.kind) == 0) {
+    table.refuse("kind", "no finding has the kind '" + known.kind + "'. " + spelling_advice(known.kind, kinds));
+  }
   const bool numerical = known.kind.ends_with("-mismatch");
   if (known.tensors.empty() && known.sources.empty() && (numerical || !table.has("case"))) {
     table.refuse(

@@ -8,7 +8,7 @@
 
 #include "harness/diff/command/judge_dump.h"
 #include "harness/diff/compare_files.h"
-#include "harness/diff/files/stored_tensor.h"
+#include "harness/diff/files/listing.h"
 #include "reports/conclusion.h"
 #include "reports/output_folder.h"
 #include "reports/terminal.h"
@@ -54,10 +54,22 @@ std::vector<Record> compare(const Arguments& arguments) {
   return {judge_dump(parse_case(arguments.text("case")), reference, paths.back())};
 }
 
+void note_files_passed_over(const std::string& operand, Manifest& manifest) {
+  constexpr size_t kMostNamed = 10;
+  std::vector<std::string> files = files_passed_over(operand);
+  if (files.empty()) return;
+  if (const size_t count = files.size(); count > kMostNamed) {
+    files.resize(kMostNamed);
+    files.push_back(fmt::format("and {} more", count - kMostNamed));
+  }
+  manifest.notes.push_back("Not compared, as they are no .npy, .npz or .safetensors files: " + join(files, ", ") + ".");
+}
+
 ExitCode diff(const Arguments& arguments) {
   Run run;
   run.manifest = {.command = "diff", .command_line = command_line_of(arguments), .finished = true};
   run.records = compare(arguments);
+  for (const std::string& operand : arguments.operands) note_files_passed_over(operand, run.manifest);
   const Color color = color_for(STDOUT_FILENO);
   print_text(arguments.has("case") ? describe_in_full(run.records.front(), color)
                                    : describe_differences(run.records) + describe_failures(run, color));

@@ -45,13 +45,17 @@ std::vector<StoredTensor> list_file(const fs::path& path) {
   }
 }
 
-std::set<fs::path> tensor_files_in(const fs::path& folder, Subfolders subfolders) {
+bool has_tensor_ending(const fs::path& file) {
+  const fs::path ending = file.extension();
+  return ending == ".npy" || ending == ".npz" || ending == ".safetensors";
+}
+
+std::set<fs::path> entries_in(const fs::path& folder, Subfolders subfolders) {
   std::set<fs::path> files;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     if (subfolders == Subfolders::skip) entry.disable_recursion_pending();
-    const fs::path ending = entry->path().extension();
-    if (ending == ".npy" || ending == ".npz" || ending == ".safetensors") files.insert(entry->path());
+    files.insert(entry->path());
   }
   if (error) throw unreadable(folder, error.message());
   return files;
@@ -68,7 +72,8 @@ const StoredTensor* repeated_name(const std::vector<StoredTensor>& tensors) {
 std::vector<StoredTensor> list_folder(const fs::path& folder, Subfolders subfolders) {
   std::vector<StoredTensor> tensors;
   std::vector<std::string> long_names;
-  for (const fs::path& file : tensor_files_in(folder, subfolders)) {
+  for (const fs::path& file : entries_in(folder, subfolders)) {
+    if (!has_tensor_ending(file)) continue;
     const fs::path relative = file.lexically_relative(folder);
     const std::string subfolder = relative.has_parent_path() ? relative.parent_path().string() + "/" : "";
     const std::string archive = file.extension() == ".npy" ? "" : file.stem().string() + "/";
@@ -94,6 +99,18 @@ std::vector<StoredTensor> list_tensors(const fs::path& path, Subfolders subfolde
     throw unreadable(path, fmt::format("it holds two tensors named '{}'", printable(twice->name)));
   }
   return tensors;
+}
+
+std::vector<std::string> files_passed_over(const fs::path& path) {
+  std::error_code ignored;
+  std::vector<std::string> files;
+  if (!fs::is_directory(path, ignored)) return files;
+  for (const fs::path& entry : entries_in(path, Subfolders::include)) {
+    const bool hidden = ("/" + entry.lexically_relative(path).string()).find("/.") != std::string::npos;
+    const bool entered = fs::is_directory(fs::symlink_status(entry, ignored));
+    if (!hidden && !entered && !has_tensor_ending(entry)) files.push_back(entry.string());
+  }
+  return files;
 }
 
 Tensor read_tensor(const StoredTensor& stored) {

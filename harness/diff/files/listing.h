@@ -14,6 +14,9 @@ enum class Subfolders { skip, include };
 // keys repeat. Throws bad input, also if there is no tensor.
 std::vector<StoredTensor> list_tensors(const std::filesystem::path& path, Subfolders subfolders);
 
+// The files in a folder and its subfolders that list_tensors passes over, hidden ones apart. None for a file.
+std::vector<std::string> files_passed_over(const std::filesystem::path& path);
+
 // Reads all of it.
 Tensor read_tensor(const StoredTensor& stored);
 

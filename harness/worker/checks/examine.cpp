@@ -8,7 +8,7 @@
 #include "harness/worker/checks/poison.h"
 #include "harness/worker/checks/user_tensors.h"
 #include "harness/worker/checks/variations.h"
-#include "support/text.h"
+#include "reports/narrowing.h"
 
 namespace lockstep {
 namespace {
@@ -44,7 +44,7 @@ void note_unjudged(const Attempt& attempt, std::vector<std::string>& notes) {
   for (const TensorSpec& spec : attempt.problem->specs) {
     if (spec.written_by_backend() && !attempt.results.tensors.contains(spec.name)) names.push_back(spec.name);
   }
-  if (!names.empty()) notes.push_back("The backend declares that it does not give " + join(names, ", ") + ".");
+  if (!names.empty()) notes.push_back(omission_note(names));
 }
 
 // Drift costs one more pass of the reference, and says little about a short sequence.
