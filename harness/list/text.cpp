@@ -35,7 +35,9 @@ std::string columns(const Rows& rows) {
 std::string valid_values(const Option& option) {
   constexpr size_t kMostShown = 6;
   if (option.kind == Option::Kind::size) return "a size";
-  if (option.kind != Option::Kind::choice) return fmt::format("{:.10g} to {:.10g}", option.least, option.most);
+  if (option.kind != Option::Kind::choice) {
+    return fmt::format("{:.10g} to {}{:.10g}", option.least, option.most_excluded ? "below " : "", option.most);
+  }
   if (option.values.size() > kMostShown && option.fallback == "none") return "none|a tensor's name";
   return join(option.values, "|");
 }

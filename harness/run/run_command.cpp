@@ -143,6 +143,10 @@ ExitCode run(const Arguments& arguments) {
   run.manifest.plan = {planner.id(), request.suite.name, request.seed, planner.size().value_or(0)};
   const auto work = [&] {
     mark_stored_failures(session);
+    if (arguments.has("seed") && !runs_a_suite(arguments)) {
+      session.note(
+          "--seed chooses a suite's cases, and had no effect here. A typed case takes its own, as in mse:seed=5.");
+    }
     note_unclaimed_failures(session, setups, request.operators);
     bool complete = true;
     const Operators nobodys = operators_lacking(request, setups);

@@ -65,6 +65,7 @@ def test_list(project):
     page = project.shell("lockstep list mse --backend ./mse.so")
     assert "term = (x − target)²" in page
     assert "but not with\n  reduction=none" in page
+    assert "0 to below 1" in project.shell("lockstep list gru --backend ./mse.so")
     project.shell("lockstep list --backend ./mse.so >/dev/full", 3)
 
 
@@ -98,6 +99,16 @@ def test_a_failure_that_needs_an_earlier_case_replays_with_it(project):
     assert replay.endswith("--device host --after mse:N=13,C=7,seed=1")
     project.shell("lockstep replay lockstep-out", 1, slip="state")
     project.shell(replay, 1, slip="state")
+
+
+def test_a_replay_says_where_the_run_that_it_displaces_went(project):
+    project.shell(f"{RUN} --cases 9 && {RUN} --cases 9")
+    assert "is now in lockstep-out/earlier/2." in project.shell("lockstep replay mse --backend ./mse.so")
+    assert "is now in" not in project.shell("lockstep replay mse --backend ./mse.so")
+
+
+def test_a_seed_that_has_no_effect_is_pointed_out(project):
+    assert "had no effect" in project.shell("lockstep run mse --seed 5 --backend ./mse.so")
 
 
 def test_replay_compares_digests(project):

@@ -11,6 +11,7 @@
 #include "reference/operators.h"
 #include "reports/conclusion.h"
 #include "reports/terminal.h"
+#include "support/file.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -37,6 +38,21 @@ std::string command_line(const std::string& command, const Arguments& arguments)
     for (const std::string& value : values) text += fmt::format(" --{} {}", name, shell_word(value));
   }
   return text;
+}
+
+bool holds_a_sweep(const fs::path& folder) {
+  try {
+    const std::string command = parse_manifest(read_file(folder / "run.json")).command;
+    return command == "run" || command == "report";
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+fs::path latest_shelf(const fs::path& out) {
+  int number = 1;
+  for (std::error_code ignored; fs::exists(out / "earlier" / std::to_string(number + 1), ignored);) ++number;
+  return out / "earlier" / std::to_string(number);
 }
 
 template <class T>
@@ -170,7 +186,13 @@ void Session::record(const std::function<void()>& work, bool resume) {
   if (resume) {
     run_.records = out_->resume(run_.manifest);
   } else {
+    // Whoever follows a run's replay line may still want that run.
+    const bool displaces = run_.manifest.command != "run" && holds_a_sweep(out_path_);
     out_->start(run_.manifest);
+    if (displaces) {
+      print_line(
+          fmt::format("The run that was in {} is now in {}.", out_path_.string(), latest_shelf(out_path_).string()));
+    }
   }
   const Stopwatch watch;
   try {
