@@ -52,6 +52,46 @@ def test_a_finding_shows_its_source_and_a_command_that_repeats_it():
     assert again.returncode == 1 and b"data-race" in again.stderr
 
 
+def findings_of(probe):
+    execute("--json", "exec.json", "--", PROBES, probe)
+    return report()["runs"][0]["findings"]
+
+
+def test_a_stream_race_is_shown_once_whichever_side_ran_first():
+    done = execute("--seeds", "1..12", "--", PROBES, "two_streams_with_nothing_between")
+    assert done.stderr.count("with nothing to order them") == 1
+
+
+def test_merged_races_are_worded_as_the_widest():
+    (finding,) = findings_of("all_store_the_same_value")
+    assert "by two blocks" in finding["message"] and "__syncwarp" not in finding.get("advice", "")
+
+
+def test_frames_of_the_toolkit_follow_their_own_access():
+    atomic = [f for f in findings_of("one_block_clears_what_all_add_to") if "atomic" in f["message"]]
+    actions = [at.get("action", "") for at in atomic[0]["locations"]]
+    assert actions[actions.index("atomic write") + 1] == ""
+    assert actions[actions.index("write") + 1 :][:1] != [""]
+
+
+@pytest.mark.parametrize(
+    ("probe", "severity", "start", "reason"),
+    [
+        ("short_leading_dimension", "error", "cublasSgemm ", "leading dimension of A is 2, and must be at least 4"),
+        ("pitched_round_trips", "error", "cudaMemcpy2D ", "cudaErrorInvalidPitchValue"),
+        ("capture_refuses_what_a_card_refuses", "warning", "cudaStreamSynchronize ", "CaptureUnsupported"),
+        ("capture_refuses_what_a_card_refuses", "warning", "cudaMalloc ", "CaptureUnsupported"),
+    ],
+)
+def test_a_refused_call_is_named_with_its_reason(probe, severity, start, reason):
+    (finding,) = [f for f in findings_of(probe) if f["message"].startswith(start)]
+    assert (finding["kind"], finding["severity"]) == ("invalid-call", severity) and reason in finding["message"]
+
+
+def test_a_refusal_with_a_finding_of_its_own_gets_no_second():
+    assert [finding["kind"] for finding in findings_of("shared_past_the_default_limit")] == ["invalid-launch"]
+
+
 def test_reports_for_ci(monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     done = execute("--out", "out", "--", PROBES, RACE)

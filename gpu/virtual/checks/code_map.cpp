@@ -55,23 +55,19 @@ std::vector<Location> CodeMap::frames(Site site) const {
 }
 
 void locate(Finding& finding, const std::vector<Party>& parties) {
-  std::vector<Location> toolkit;
   bool lacks_lines = false;
   for (const Party& party : parties) {
     if (party.code == nullptr) continue;
     std::vector<Location> frames = party.code->frames(party.site);
     if (frames.empty()) continue;
-    const auto own_end = std::stable_partition(frames.begin(), frames.end(),
-                                               [](const Location& frame) { return !is_toolkit_file(frame.file); });
+    std::stable_partition(frames.begin(), frames.end(),
+                          [](const Location& frame) { return !is_toolkit_file(frame.file); });
     frames[0].action = party.action;
     frames[0].thread = party.thread;
     if (party.code->name() != finding.kernel) frames[0].function = party.code->name();
     lacks_lines |= frames[0].file == kPtxFile;
-    const auto shown_end = std::max(own_end, frames.begin() + 1);
-    finding.locations.insert(finding.locations.end(), frames.begin(), shown_end);
-    toolkit.insert(toolkit.end(), shown_end, frames.end());
+    finding.locations.insert(finding.locations.end(), frames.begin(), frames.end());
   }
-  finding.locations.insert(finding.locations.end(), toolkit.begin(), toolkit.end());
   if (!lacks_lines) return;
   if (!finding.advice.empty()) finding.advice += ' ';
   finding.advice += "These are lines of PTX: build with -lineinfo to see source lines.";

@@ -13,9 +13,9 @@ namespace lockstep::vgpu {
 namespace {
 
 constexpr std::array<std::string_view, kFindingKinds> kNames = {
-    "out-of-bounds", "use-after-free",     "invalid-free", "misaligned",     "uninitialized-read", "data-race",
-    "stream-race",   "barrier-divergence", "deadlock",     "invalid-launch", "device-assert",      "wrong-device",
-    "leak"};
+    "out-of-bounds", "use-after-free", "invalid-free",       "misaligned", "uninitialized-read",
+    "data-race",     "stream-race",    "barrier-divergence", "deadlock",   "invalid-launch",
+    "device-assert", "wrong-device",   "invalid-call",       "leak"};
 
 uint32_t bits_named(std::string_view name) {
   if (name == "all") return (1U << kFindingKinds) - 1;
@@ -56,13 +56,13 @@ Checks Checks::parse(std::string_view list) {
 }
 
 void FindingLog::add(Finding finding) {
+  ++offered_;
   if (!checks_.has(finding.kind)) return;
   const auto [entry, is_new] = index_.try_emplace(merge_key(finding), findings_.size());
-  if (is_new) {
-    findings_.push_back(std::move(finding));
-  } else {
-    findings_[entry->second].count += finding.count;
-  }
+  if (is_new) return findings_.push_back(std::move(finding));
+  Finding& kept = findings_[entry->second];
+  if (finding.reach > kept.reach) std::swap(kept, finding);
+  kept.count += finding.count;
 }
 
 std::vector<Finding> FindingLog::take() {

@@ -23,6 +23,7 @@ enum class FindingKind : uint8_t {
   invalid_launch,
   device_assert,
   wrong_device,
+  invalid_call,
   leak,
 };
 inline constexpr int kFindingKinds = static_cast<int>(FindingKind::leak) + 1;
@@ -47,6 +48,9 @@ class Checks {
 
 enum class Severity : uint8_t { error, warning };
 
+// How far apart the two threads of a data race are. What orders a wider one orders a narrower one too.
+enum class RaceReach : uint8_t { warp, block, grid };
+
 struct Location {
   std::string file;  // "<ptx>" for code built without -lineinfo
   int line = 0;
@@ -61,14 +65,15 @@ struct Finding {
   Severity severity = Severity::error;
   std::string kernel;               // demangled; or the copy or library call; or empty
   std::string message;              // one line, which reads well alone
-  std::vector<Location> locations;  // every line involved, the user's own first
+  std::vector<Location> locations;  // for each access its frames, the user's own first
   uint64_t count = 1;               // how many were merged into this one
   std::string allocation;
   std::string advice;  // whole sentences
+  RaceReach reach = RaceReach::warp;
 };
 
 // Findings in order of first appearance, merged by kind, severity, kernel and locations; those without a location
-// also by message. Kinds that are not selected are dropped.
+// also by message. A merged race is worded as its widest. Kinds that are not selected are dropped.
 class FindingLog {
  public:
   explicit FindingLog(Checks checks) : checks_(checks) {}
@@ -79,9 +84,12 @@ class FindingLog {
   void add(Finding finding);
   std::span<const Finding> all() const { return findings_; }
   std::vector<Finding> take();
+  // Calls of add so far, whether they were kept, merged or dropped.
+  uint64_t offered() const { return offered_; }
 
  private:
   Checks checks_;
+  uint64_t offered_ = 0;
   std::vector<Finding> findings_;
   std::map<std::string, size_t> index_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <tuple>
+
 namespace lockstep::vgpu {
 
 std::string action_of(Stamp access) {
@@ -18,18 +20,32 @@ std::string conflict_text(Stamp earlier, Stamp later, Severity severity, const s
 }
 
 Finding stream_race(const Timeline& timeline, Stamp earlier, Stamp later, Severity severity, const std::string& place) {
-  const Timeline::Entry &own = timeline.current(), &other = timeline.entry_at(stamps::time(earlier));
+  struct Side {
+    const Timeline::Entry* operation;
+    Stamp access;
+
+    // Kernels come before calls, which have no source lines.
+    auto rank() const {
+      const Site site = stamps::site(access);
+      return std::tuple(operation->code->frames(site).empty(), operation->code->name(), operation->stream);
+    }
+    Party party() const {
+      return {operation->code.get(), stamps::site(access), action_of(access),
+              fmt::format("stream {}", operation->stream)};
+    }
+  };
+  // Which side ran first is up to the seed, so it has no say in the wording.
+  Side first{&timeline.current(), later}, second{&timeline.entry_at(stamps::time(earlier)), earlier};
+  if (second.rank() < first.rank()) std::swap(first, second);
+  const Timeline::Entry &own = *first.operation, &other = *second.operation;
   Finding finding{.kind = FindingKind::stream_race,
                   .severity = severity,
                   .kernel = own.code->name(),
                   .message = fmt::format("{} by {} on stream {} and {} on stream {}, with nothing to order them",
-                                         conflict_text(earlier, later, severity, place), own.code->name(), own.stream,
-                                         other.code->name(), other.stream),
+                                         conflict_text(second.access, first.access, severity, place), own.code->name(),
+                                         own.stream, other.code->name(), other.stream),
                   .advice = "Put both on one stream, or make one stream wait for an event that the other records."};
-  const auto party = [](const Timeline::Entry& entry, Stamp access) {
-    return Party{entry.code.get(), stamps::site(access), action_of(access), fmt::format("stream {}", entry.stream)};
-  };
-  locate(finding, {party(own, later), party(other, earlier)});
+  locate(finding, {first.party(), second.party()});
   return finding;
 }
 

@@ -129,7 +129,7 @@ class Operand final : public Judge {
   }
 
   void report(Finding finding) {
-    finding.kernel = machine_.timeline.current().code->name();
+    if (finding.kernel.empty()) finding.kernel = machine_.timeline.current().code->name();
     machine_.findings.add(std::move(finding));
   }
 

@@ -87,7 +87,7 @@ PROBE(gemv_and_ger, "clean") {
   EXPECT(a.holds([](int i) { return i + 2 * (1 + i % 2) * (4 - 2 * (i / 2)); }));
 }
 
-PROBE(geam_and_dgmm, "clean") {
+PROBE(geam_and_dgmm, "refused") {
   const Blas blas;
   const Buffer<float> a(6, iota), c(6), x(3, iota);
   OK(cublasSgeam(blas, kT, kN, 3, 2, &kTwo, a, 2, &kZero, nullptr, 3, c, 3));
@@ -121,7 +121,7 @@ PROBE(level_one, "clean") {
   EXPECT(x.at(0) == 3 && back[0] == -30 && back[1] == 0 && back[2] == 30);
 }
 
-PROBE(arguments_are_refused_as_documented, "clean") {
+PROBE(arguments_are_refused_as_documented, "refused") {
   const Blas blas;
   const Buffer<float> a(16, 1.0F), c(16, 1.0F);
   EXPECT(cublasSgemm(nullptr, kN, kN, 4, 4, 4, &kOne, a, 4, a, 4, &kOne, c, 4) == CUBLAS_STATUS_NOT_INITIALIZED);
@@ -154,6 +154,50 @@ PROBE(result_one_element_short, "out-of-bounds") { square(Blas(), Buffer<float>(
 PROBE(product_in_place, "data-race") {
   const Buffer<float> a(16, 1.0F);
   square(Blas(), a, &kZero, a);
+}
+
+PROBE(short_leading_dimension, "invalid-call") {
+  const Buffer<float> a(16, 1.0F), c(16);
+  cublasSgemm(Blas(), kN, kN, 4, 4, 4, &kOne, a, 2, a, 4, &kZero, c, 4);
+}
+
+// Two products of 2 by 2 matrices whose columns lie 8 apart in one buffer. Both factors are at 0.
+void multiply_within(int first_result, int stride) {
+  const Buffer<float> all(32, 1.0F);
+  OK(cublasSgemmStridedBatched(Blas(), kN, kN, 2, 2, 2, &kOne, all, 8, 0, all, 8, 0, &kZero, all + first_result, 8,
+                               stride, 2));
+}
+
+PROBE(results_interleave_with_factors_and_each_other, "clean") { multiply_within(2, 2); }
+PROBE(result_overlaps_a_factor_in_part, "data-race") { multiply_within(1, 3); }
+PROBE(strided_results_overlap, "data-race") { multiply_within(2, 1); }
+
+PROBE(listed_results_overlap, "data-race") {
+  const Buffer<float> a(4, 1.0F), c(7);
+  const Buffer<float*> list(4, [&](int i) { return i < 2 ? a : c + i % 2 * 3; });
+  OK(cublasSgemmBatched(Blas(), kN, kN, 2, 2, 2, &kOne, list, 2, list, 2, &kZero, list + 2, 2, 2));
+}
+
+void square_after_freeing_the_workspace(bool set_the_stream) {
+  const Blas blas;
+  const Buffer<float> a(16, 1.0F), c(16);
+  {
+    const Buffer<char> workspace(1 << 16);
+    OK(cublasSetWorkspace(blas, workspace, workspace.bytes()));
+    OK(square(blas, a, &kZero, c));
+  }
+  if (set_the_stream) OK(cublasSetStream(blas, nullptr));
+  OK(square(blas, a, &kZero, c));
+}
+
+PROBE(workspace_freed, "use-after-free") { square_after_freeing_the_workspace(false); }
+PROBE(setting_the_stream_drops_the_workspace, "clean") { square_after_freeing_the_workspace(true); }
+
+PROBE(tensor_op_algorithm_changes_nothing, "clean", kVirtualOnly) {
+  const Buffer<float> a(1, 0x1p20F), c(1);
+  OK(cublasGemmEx(Blas(), kN, kN, 1, 1, 1, &kOne, a, CUDA_R_32F, 1, a, CUDA_R_32F, 1, &kZero, c, CUDA_R_32F, 1,
+                  CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP));
+  EXPECT(c.is_all(0x1p40F));
 }
 
 PROBE(host_scalars_in_device_mode, "out-of-bounds") {

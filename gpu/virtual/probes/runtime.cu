@@ -72,7 +72,7 @@ PROBE(copy_from_freed_memory, "use-after-free") {
   cudaMemcpy(&value, stale, sizeof(int), cudaMemcpyDeviceToHost);
 }
 
-PROBE(pitched_round_trips, "clean") {
+PROBE(pitched_round_trips, "refused") {
   int values[2][3][5], back[2][3][5] = {};
   for (int i = 0; i < 30; ++i) values[i / 15][i / 5 % 3][i % 5] = i;
   cudaMemcpy3DParms copy{};
@@ -123,7 +123,7 @@ PROBE(managed_variable, "clean") {
   EXPECT(shared_with_the_host == 12);
 }
 
-PROBE(errors_that_do_not_stick, "clean") {
+PROBE(errors_that_do_not_stick, "refused") {
   void* memory = nullptr;
   EXPECT(cudaMalloc(&memory, size_t{1} << 60) == cudaErrorMemoryAllocation);
   OK(cudaDeviceSynchronize());
@@ -134,7 +134,7 @@ PROBE(errors_that_do_not_stick, "clean") {
   EXPECT(std::strcmp(cudaGetErrorString(cudaErrorMemoryAllocation), "out of memory") == 0);
 }
 
-PROBE(events_measure_time, "clean") {
+PROBE(events_measure_time, "refused") {
   const Event start, stop, unused;
   const Buffer<int> data(4);
   float milliseconds = 0;

@@ -319,6 +319,22 @@ PROBE(stream_ordered_memory_is_given_back_in_time, "clean", kVirtualOnly) {
   EXPECT(total - free <= 4 * kScratch);
 }
 
+void free_stream_ordered_memory(bool wait_first) {
+  const Stream stream;
+  int* scratch = nullptr;
+  OK(cudaMallocAsync(&scratch, kBytes, stream));
+  set(scratch, 1, kSize, stream);
+  if (wait_first) OK(cudaStreamSynchronize(stream));
+  OK(cudaFree(scratch));
+  OK(cudaMallocAsync(&scratch, kBytes, stream));
+  OK(cudaFree(scratch));
+}
+
+PROBE(plain_free_of_stream_ordered_memory_after_a_wait, "clean") { free_stream_ordered_memory(true); }
+PROBE(plain_free_of_stream_ordered_memory_does_not_wait, "stream-race|use-after-free") {
+  free_stream_ordered_memory(false);
+}
+
 PROBE(use_after_a_stream_ordered_free, "use-after-free") {
   const Stream stream;
   int* scratch = nullptr;
@@ -360,7 +376,7 @@ void launch_two_branches(int second_offset) {
 PROBE(captured_fork_and_join, "clean") { launch_two_branches(kSize); }
 PROBE(branches_of_a_graph_overlap, "stream-race") { launch_two_branches(kSize - 1); }
 
-PROBE(capture_refuses_what_a_card_refuses, "clean") {
+PROBE(capture_refuses_what_a_card_refuses, "refused") {
   const Buffer<int> data(kSize, 0);
   const Stream main, side;
   Graph graph;

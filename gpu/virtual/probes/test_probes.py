@@ -54,6 +54,9 @@ def test_probe(tmp_path, program, name, expectation, devices):
     if expectation == "clean":
         assert [run["findings"] for run in runs] == [[], [], []]
         assert (done.returncode, done.stdout) == (0, "ok\n" * 3)
+    elif expectation == "refused":
+        assert [{finding["kind"] for finding in run["findings"]} for run in runs] == [{"invalid-call"}] * 3
+        assert done.stdout == "ok\n" * 3
     elif expectation == "unchecked":
         assert done.returncode == 3
     elif expectation == "flaky":

@@ -2,12 +2,18 @@
 
 #include <driver_types.h>
 
+#include "gpu/virtual/checks/finding.h"
+
 namespace lockstep::vgpu {
 
 // Thrown where a card's runtime would return an error. The entry point returns it to the program.
 struct Refusal {
   cudaError_t code;
 };
+
+Finding invalid_call(std::string_view call, std::string_view status, std::string_view reason, Severity severity);
+// None for an error that sticks, or that is an answer and no mistake, such as a lack of memory.
+std::optional<Finding> invalid_call(std::string_view call, cudaError_t code);
 
 inline void require(bool condition, cudaError_t code = cudaErrorInvalidValue) {
   if (!condition) throw Refusal{code};

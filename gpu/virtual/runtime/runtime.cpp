@@ -114,6 +114,7 @@ void Runtime::start() {
 void Runtime::restart() {
   scheduler.restart(settings_.seed);
   streams.restart();
+  for (auto& [base, allocated] : stream_ordered_memory) allocated = {};
   machine.reseed(settings_.seed);
   machine.findings().select(settings_.checks);
 }
@@ -128,6 +129,11 @@ cudaError_t Runtime::end_call(cudaError_t result) {
   if (result != cudaSuccess) host_thread().last_error = result;
   publish();
   return result;
+}
+
+void Runtime::report_refusal(const char* call, cudaError_t code, uint64_t offered_before) {
+  if (machine.findings().offered() != offered_before) return;
+  if (auto finding = invalid_call(call, code)) machine.findings().add(std::move(*finding));
 }
 
 void Runtime::publish() {
@@ -203,6 +209,7 @@ void Runtime::reset_device(int index) {
   machine.reset_device(index);
   streams.reset_device(index);
   std::erase_if(graph_memory, [&](Address base) { return !machine.allocation_at(base); });
+  std::erase_if(stream_ordered_memory, [&](const auto& entry) { return !machine.allocation_at(entry.first); });
   Device& reset = device(index);
   for (const int peer : std::exchange(reset.peers, {})) machine.set_peer_access(index, peer, false);
   reset.limits.clear();

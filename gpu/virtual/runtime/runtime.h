@@ -41,6 +41,8 @@ struct BlasHandle {
   int device = 0;
   cudaStream_t stream = nullptr;
   int pointer_mode = 0, math_mode = 0, atomics_mode = 0, multiprocessors = 0;
+  Address workspace = 0;  // the program's own, if it gave one
+  size_t workspace_bytes = 0;
 };
 
 class Runtime {
@@ -50,6 +52,8 @@ class Runtime {
   // Entry points hold the mutex and call these around their work.
   void begin_call();
   cudaError_t end_call(cudaError_t result);
+  // Makes a finding of a refusal, unless one has been offered since the call began: that one says more.
+  void report_refusal(const char* call, cudaError_t code, uint64_t offered_before);
   // What the exception in flight means to the program.
   cudaError_t handle_exception();
 
@@ -79,6 +83,7 @@ class Runtime {
   Streams streams{scheduler, machine.findings()};
   Handles<cublasContext*, BlasHandle> blas_handles{"cuBLAS handle", machine.findings()};
   std::set<Address> graph_memory;  // allocated during capture: each launch of the graph uses it again
+  std::map<Address, Frontier> stream_ordered_memory;  // from cudaMallocAsync, with the point from which it exists
 
  private:
   Runtime();
@@ -97,25 +102,39 @@ class Runtime {
 
 // Runs the body of an entry point, and turns whatever it throws into the call's result.
 template <class Body>
-cudaError_t guarded(Body body) {
+cudaError_t guarded(const char* call, Body body) {
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
+  const uint64_t offered = runtime.machine.findings().offered();
   try {
     runtime.begin_call();
     body(runtime);
     return runtime.end_call(cudaSuccess);
   } catch (...) {
-    return runtime.end_call(runtime.handle_exception());
+    const cudaError_t error = runtime.handle_exception();
+    runtime.report_refusal(call, error, offered);
+    return runtime.end_call(error);
   }
+}
+
+// Under the name of the function that calls it.
+template <class Body>
+cudaError_t guarded(Body body, const char* call = __builtin_FUNCTION()) {
+  return guarded(call, body);
 }
 
 // The same for a call that a sticky error makes fail.
 template <class Body>
-cudaError_t on_device(Body body) {
-  return guarded([&](Runtime& runtime) {
+cudaError_t on_device(const char* call, Body body) {
+  return guarded(call, [&](Runtime& runtime) {
     runtime.throw_if_faulted();
     body(runtime);
   });
+}
+
+template <class Body>
+cudaError_t on_device(Body body, const char* call = __builtin_FUNCTION()) {
+  return on_device(call, body);
 }
 
 }  // namespace lockstep::vgpu

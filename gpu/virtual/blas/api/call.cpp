@@ -11,20 +11,6 @@ struct OperandRefused {};
 
 std::byte* bytes_at(const void* address) { return static_cast<std::byte*>(const_cast<void*>(address)); }
 
-// Exactly the elements, so that two calls on different parts of one buffer do not race.
-Range range_of(Matrix matrix) {
-  if (matrix.row_step == 0) matrix.rows = 1;
-  if (matrix.rows == 1 || (matrix.columns > 1 && matrix.row_step != 1)) matrix = matrix.transposed();
-  const size_t element = dtype_bytes(matrix.dtype), rows = matrix.rows, columns = matrix.columns;
-  const Address first = address_of(matrix.data);
-  if (matrix.row_step != 1) {
-    const size_t pitch = std::abs(matrix.row_step) * element;
-    return {matrix.row_step < 0 ? first - (rows - 1) * pitch : first, element, rows, std::max(pitch, element)};
-  }
-  if (columns == 1 || matrix.column_step == matrix.rows) return {first, rows * columns * element};
-  return {first, rows * element, columns, matrix.column_step * element};
-}
-
 const std::byte* granted(const std::byte* memory) {
   if (!memory) throw OperandRefused{};
   return memory;
@@ -68,21 +54,47 @@ DType dtype_of(cudaDataType type) {
   }
 }
 
-Matrix device_matrix(const void* data, DType dtype, int rows, int columns, int leading) {
-  blas_require(rows >= 0 && columns >= 0 && leading >= std::max(rows, 1));
+void require_shape(const char* role, int rows, int columns, int leading) {
+  if (rows < 0 || columns < 0) {
+    throw BlasRefusal{CUBLAS_STATUS_INVALID_VALUE,
+                      fmt::format("{} has a negative size, {} by {}", role, rows, columns)};
+  }
+  if (const int least = std::max(rows, 1); leading < least) {
+    throw BlasRefusal{CUBLAS_STATUS_INVALID_VALUE,
+                      fmt::format("the leading dimension of {} is {}, and must be at least {}", role, leading, least),
+                      rows == 0 || columns == 0 ? Severity::warning : Severity::error};
+  }
+}
+
+Matrix device_matrix(const char* role, const void* data, DType dtype, int rows, int columns, int leading) {
+  require_shape(role, rows, columns, leading);
   return {bytes_at(data), dtype, rows, columns, 1, leading};
 }
 
-Matrix device_matrix(const void* data, DType dtype, int rows, int columns, int leading, cublasOperation_t operation) {
-  if (operation == CUBLAS_OP_N) return device_matrix(data, dtype, rows, columns, leading);
-  blas_require(operation == CUBLAS_OP_T || operation == CUBLAS_OP_C);
+Matrix device_matrix(const char* role, const void* data, DType dtype, int rows, int columns, int leading,
+                     cublasOperation_t operation) {
+  if (operation == CUBLAS_OP_N) return device_matrix(role, data, dtype, rows, columns, leading);
+  blas_require(operation == CUBLAS_OP_T || operation == CUBLAS_OP_C, "an operation is not N, T or C");
   const int stored_rows = columns, stored_columns = rows;
-  return device_matrix(data, dtype, stored_rows, stored_columns, leading).transposed();
+  return device_matrix(role, data, dtype, stored_rows, stored_columns, leading).transposed();
 }
 
 Matrix device_vector(const void* data, DType dtype, int size, int increment) {
   const Matrix vector{bytes_at(data), dtype, std::max(size, 0), 1, increment, 0};
   return increment < 0 && size > 0 ? vector.block(1 - size, 0, size, 1) : vector;
+}
+
+Range range_of(Matrix matrix) {
+  if (matrix.row_step == 0) matrix.rows = 1;
+  if (matrix.rows == 1 || (matrix.columns > 1 && matrix.row_step != 1)) matrix = matrix.transposed();
+  const size_t element = dtype_bytes(matrix.dtype), rows = matrix.rows, columns = matrix.columns;
+  const Address first = address_of(matrix.data);
+  if (matrix.row_step != 1) {
+    const size_t pitch = std::abs(matrix.row_step) * element;
+    return {matrix.row_step < 0 ? first - (rows - 1) * pitch : first, element, rows, std::max(pitch, element)};
+  }
+  if (columns == 1 || matrix.column_step == matrix.rows) return {first, rows * columns * element};
+  return {first, rows * element, columns, matrix.column_step * element};
 }
 
 Matrix Operands::read(const Matrix& matrix, const char* role) {
@@ -126,6 +138,13 @@ void Operands::put(const void* to, std::span<const std::byte> bytes, const char*
               bytes.size());
 }
 
+// How much of it a card uses is unknown, so its two ends stand for the whole.
+void Operands::use_workspace(const BlasHandle& handle) {
+  if (handle.workspace == 0 || handle.workspace_bytes == 0) return;
+  granted(operation_.write({handle.workspace, 1}, "the workspace"));
+  granted(operation_.write({handle.workspace + handle.workspace_bytes - 1, 1}, "the workspace"));
+}
+
 // A card's library would crash on this.
 void BlasCall::require_on_host(const void* pointer) const {
   const auto allocation = runtime.machine.allocation_at(address_of(pointer));
@@ -139,7 +158,7 @@ void BlasCall::require_on_host(const void* pointer) const {
 }
 
 Scalar BlasCall::scalar(const void* pointer, DType dtype) const {
-  blas_require(pointer != nullptr);
+  blas_require(pointer != nullptr, "a scalar is a null pointer");
   const Matrix one = device_vector(pointer, dtype, 1, 1);
   if (in_device_mode()) return {.on_device = one};
   require_on_host(pointer);
@@ -170,10 +189,11 @@ void BlasCall::queue(std::function<void(Operands&)> work) const {
 }
 
 void BlasCall::queue_result(void* result, size_t size, std::function<void(Operands&, std::byte*)> compute) const {
-  blas_require(result != nullptr);
+  blas_require(result != nullptr, "the result is a null pointer");
   const bool on_device = in_device_mode();
   if (!on_device) require_on_host(result);
-  queue([=](Operands& operands) {
+  queue([=, handle = handle](Operands& operands) {
+    operands.use_workspace(handle);
     alignas(double) std::byte bytes[sizeof(double)];
     compute(operands, bytes);
     if (on_device) return operands.put(result, {bytes, size}, "the result");
@@ -182,15 +202,18 @@ void BlasCall::queue_result(void* result, size_t size, std::function<void(Operan
   if (!on_device) runtime.wait(runtime.streams.end_of(runtime.stream(handle.stream)));
 }
 
-cublasStatus_t blas_call(const std::function<void(Runtime&)>& body) {
+cublasStatus_t blas_call(const char* name, const std::function<void(Runtime&)>& body) {
   // cuBLAS has a runtime of its own on a card, so its failures do not show in cudaGetLastError.
   const cudaError_t last_error = host_thread().last_error;
   std::optional<cublasStatus_t> refused;
-  const cudaError_t error = guarded([&](Runtime& runtime) {
+  const cudaError_t error = guarded(name, [&](Runtime& runtime) {
     try {
       body(runtime);
     } catch (const BlasRefusal& refusal) {
       refused = refusal.status;
+      if (refusal.reason.empty()) return;
+      runtime.machine.findings().add(
+          invalid_call(name, cublasGetStatusName(refusal.status), refusal.reason, refusal.severity));
     }
   });
   host_thread().last_error = last_error;
@@ -199,11 +222,11 @@ cublasStatus_t blas_call(const std::function<void(Runtime&)>& body) {
 
 cublasStatus_t blas_call(const char* name, cublasHandle_t handle, const std::function<void(const BlasCall&)>& body) {
   const auto with_handle = [&](Runtime& runtime) {
-    blas_require(handle != nullptr, CUBLAS_STATUS_NOT_INITIALIZED);
+    if (!handle) throw BlasRefusal{CUBLAS_STATUS_NOT_INITIALIZED, "the handle is null"};
     runtime.throw_if_faulted();
     body(BlasCall(name, runtime, runtime.blas_handles.at(handle)));
   };
-  return blas_call(std::cref(with_handle));
+  return blas_call(name, std::cref(with_handle));
 }
 
 }  // namespace lockstep::vgpu

@@ -11,10 +11,17 @@ namespace lockstep::vgpu {
 
 struct BlasRefusal {
   cublasStatus_t status;
+  std::string reason;  // for the invalid-call finding; empty where another has been made
+  Severity severity = Severity::error;
 };
 
-inline void blas_require(bool condition, cublasStatus_t status = CUBLAS_STATUS_INVALID_VALUE) {
-  if (!condition) throw BlasRefusal{status};
+inline void blas_require(bool condition, const char* reason) {
+  if (!condition) throw BlasRefusal{CUBLAS_STATUS_INVALID_VALUE, reason};
+}
+
+// Only a warning, since programs try a combination and fall back on another.
+inline void require_supported_types(bool condition) {
+  if (!condition) throw BlasRefusal{CUBLAS_STATUS_NOT_SUPPORTED, "its types do not go together", Severity::warning};
 }
 
 inline DType dtype_of(const float*) { return DType::f32; }
@@ -22,12 +29,17 @@ inline DType dtype_of(const double*) { return DType::f64; }
 inline DType dtype_of(const __half*) { return DType::f16; }
 DType dtype_of(cudaDataType type);
 
-// Column-major, as cuBLAS has it. Refuses negative sizes and a short leading dimension.
-Matrix device_matrix(const void* data, DType dtype, int rows, int columns, int leading);
+// Refuses negative sizes and a short leading dimension.
+void require_shape(const char* role, int rows, int columns, int leading);
+// Column-major, as cuBLAS has it, and of a shape that it accepts.
+Matrix device_matrix(const char* role, const void* data, DType dtype, int rows, int columns, int leading);
 // op(A), where the sizes are those after the operation.
-Matrix device_matrix(const void* data, DType dtype, int rows, int columns, int leading, cublasOperation_t operation);
+Matrix device_matrix(const char* role, const void* data, DType dtype, int rows, int columns, int leading,
+                     cublasOperation_t operation);
 // With a negative increment the first element lies last.
 Matrix device_vector(const void* data, DType dtype, int size, int increment);
+// Exactly the elements, so that two calls on different parts of one buffer do not race.
+Range range_of(Matrix matrix);
 
 // alpha or beta: a value taken during the call, or in device pointer mode a place that is read when the work runs.
 struct Scalar {
@@ -50,6 +62,8 @@ class Operands {
   // Whole elements from one vector to another, undefined or not.
   void copy(const Matrix& to, const Matrix& from);
   void put(const void* to, std::span<const std::byte> bytes, const char* role);
+  // For products and reductions, which may use the workspace that the program gave to the handle.
+  void use_workspace(const BlasHandle& handle);
 
  private:
   Operation& operation_;
@@ -73,7 +87,7 @@ class BlasCall {
   void require_on_host(const void* pointer) const;
 };
 
-cublasStatus_t blas_call(const std::function<void(Runtime&)>& body);
+cublasStatus_t blas_call(const char* name, const std::function<void(Runtime&)>& body);
 cublasStatus_t blas_call(const char* name, cublasHandle_t handle, const std::function<void(const BlasCall&)>& body);
 
 }  // namespace lockstep::vgpu

@@ -64,7 +64,7 @@ struct Vector {
 };
 
 void axpy(const BlasCall& call, int n, Scalar scale, Vector x, Vector y) {
-  blas_require(x.dtype == y.dtype, CUBLAS_STATUS_NOT_SUPPORTED);
+  require_supported_types(x.dtype == y.dtype);
   call.queue([=](Operands& operands) {
     const double alpha = operands.value(scale, "alpha");
     const Values from = values_of(operands.read(x.of(n), "x"));
@@ -114,7 +114,7 @@ void reduce(const BlasCall& call, int n, Vector x, void* result, double (*functi
 }
 
 void dot(const BlasCall& call, int n, Vector x, Vector y, void* result) {
-  blas_require(x.dtype == y.dtype, CUBLAS_STATUS_NOT_SUPPORTED);
+  require_supported_types(x.dtype == y.dtype);
   reduce(call, result, x.dtype, [=](Operands& operands) {
     Values terms = values_of(operands.read(x.of(n), "x"));
     const Values factors = values_of(operands.read(y.of(n), "y"));
@@ -136,7 +136,8 @@ void find_extreme(const BlasCall& call, int n, Vector x, double sign, int* resul
 
 void geam(const BlasCall& call, Scalar scale_a, const Matrix& a, Scalar scale_b, const Matrix& b, const Matrix& c) {
   for (const Matrix& term : {a, b}) {
-    blas_require(term.data != c.data || !c.data || (term.row_step == c.row_step && term.column_step == c.column_step));
+    blas_require(term.data != c.data || !c.data || (term.row_step == c.row_step && term.column_step == c.column_step),
+                 "a term that is also the result is transposed or has another leading dimension");
   }
   call.queue([=](Operands& operands) {
     const double alpha = operands.value(scale_a, "alpha"), beta = operands.value(scale_b, "beta");
@@ -147,7 +148,7 @@ void geam(const BlasCall& call, Scalar scale_a, const Matrix& a, Scalar scale_b,
 }
 
 void dgmm(const BlasCall& call, cublasSideMode_t side, const Matrix& a, Vector x, const Matrix& c) {
-  blas_require(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT);
+  blas_require(side == CUBLAS_SIDE_LEFT || side == CUBLAS_SIDE_RIGHT, "the side is neither left nor right");
   const bool by_row = side == CUBLAS_SIDE_LEFT;
   call.queue([=](Operands& operands) {
     Values values = values_of(operands.read(a, "A"));
@@ -161,7 +162,7 @@ void dgmm(const BlasCall& call, cublasSideMode_t side, const Matrix& a, Vector x
 // The Ex calls compute in f32, or in f64 for f64.
 DType execution_type(cudaDataType stored, cudaDataType execution) {
   const DType wanted = dtype_of(stored) == DType::f64 ? DType::f64 : DType::f32;
-  blas_require(dtype_of(execution) == wanted, CUBLAS_STATUS_NOT_SUPPORTED);
+  require_supported_types(dtype_of(execution) == wanted);
   return wanted;
 }
 
@@ -203,13 +204,13 @@ DType execution_type(cudaDataType stored, cudaDataType execution) {
   cublasStatus_t cublas##P##geam(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,  \
                                  const T* alpha, const T* a, int lda, const T* beta, const T* b, int ldb, T* c,        \
                                  int ldc)                                                                              \
-    LOCKSTEP_BODY(__func__, geam(call, call.scalar(alpha, dtype), device_matrix(a, dtype, m, n, lda, op_a),            \
-                                 call.scalar(beta, dtype), device_matrix(b, dtype, m, n, ldb, op_b),                   \
-                                 device_matrix(c, dtype, m, n, ldc)))                                                  \
+    LOCKSTEP_BODY(__func__, geam(call, call.scalar(alpha, dtype), device_matrix("A", a, dtype, m, n, lda, op_a),            \
+                                 call.scalar(beta, dtype), device_matrix("B", b, dtype, m, n, ldb, op_b),                   \
+                                 device_matrix("C", c, dtype, m, n, ldc)))                                                  \
   cublasStatus_t cublas##P##dgmm(cublasHandle_t handle, cublasSideMode_t side, int m, int n, const T* a, int lda,      \
                                  const T* x, int incx, T* c, int ldc)                                                  \
-    LOCKSTEP_BODY(__func__, dgmm(call, side, device_matrix(a, dtype, m, n, lda), {x, dtype, incx},                     \
-                                 device_matrix(c, dtype, m, n, ldc)))
+    LOCKSTEP_BODY(__func__, dgmm(call, side, device_matrix("A", a, dtype, m, n, lda), {x, dtype, incx},                     \
+                                 device_matrix("C", c, dtype, m, n, ldc)))
 // clang-format on
 
 extern "C" {
@@ -221,7 +222,7 @@ cublasStatus_t cublasAxpyEx(cublasHandle_t handle, int n, const void* alpha, cud
                             cudaDataType x_type, int incx, void* y, cudaDataType y_type, int incy,
                             cudaDataType execution) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
-    blas_require(alpha_type == execution, CUBLAS_STATUS_NOT_SUPPORTED);
+    require_supported_types(alpha_type == execution);
     axpy(call, n, call.scalar(alpha, execution_type(x_type, execution)), {x, dtype_of(x_type), incx},
          {y, dtype_of(y_type), incy});
   });
@@ -230,7 +231,7 @@ cublasStatus_t cublasAxpyEx(cublasHandle_t handle, int n, const void* alpha, cud
 cublasStatus_t cublasScalEx(cublasHandle_t handle, int n, const void* alpha, cudaDataType alpha_type, void* x,
                             cudaDataType x_type, int incx, cudaDataType execution) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
-    blas_require(alpha_type == execution, CUBLAS_STATUS_NOT_SUPPORTED);
+    require_supported_types(alpha_type == execution);
     scal(call, n, call.scalar(alpha, execution_type(x_type, execution)), {x, dtype_of(x_type), incx});
   });
 }
@@ -240,7 +241,7 @@ cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void* x, cudaData
                            cudaDataType execution) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
     execution_type(x_type, execution);
-    blas_require(result_type == x_type, CUBLAS_STATUS_NOT_SUPPORTED);
+    require_supported_types(result_type == x_type);
     dot(call, n, {x, dtype_of(x_type), incx}, {y, dtype_of(y_type), incy}, result);
   });
 }
@@ -249,7 +250,7 @@ cublasStatus_t cublasNrm2Ex(cublasHandle_t handle, int n, const void* x, cudaDat
                             cudaDataType result_type, cudaDataType execution) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
     execution_type(x_type, execution);
-    blas_require(result_type == x_type, CUBLAS_STATUS_NOT_SUPPORTED);
+    require_supported_types(result_type == x_type);
     reduce(call, n, {x, dtype_of(x_type), incx}, result, norm);
   });
 }

@@ -9,15 +9,17 @@ using namespace lockstep::vgpu;
 namespace {
 
 template <class Value, class Stored>
-cublasStatus_t get(cublasHandle_t handle, Stored BlasHandle::*member, Value* value) {
-  return blas_call("", handle,
+cublasStatus_t get(cublasHandle_t handle, Stored BlasHandle::*member, Value* value,
+                   const char* name = __builtin_FUNCTION()) {
+  return blas_call(name, handle,
                    [&](const BlasCall& call) { required(value) = static_cast<Value>(call.handle.*member); });
 }
 
 template <class Value, class Stored>
-cublasStatus_t set(cublasHandle_t handle, Stored BlasHandle::*member, Value value, bool valid) {
-  return blas_call("", handle, [&](const BlasCall& call) {
-    blas_require(valid);
+cublasStatus_t set(cublasHandle_t handle, Stored BlasHandle::*member, Value value, bool valid,
+                   const char* name = __builtin_FUNCTION()) {
+  return blas_call(name, handle, [&](const BlasCall& call) {
+    blas_require(valid, "its value is out of range");
     call.handle.*member = value;
   });
 }
@@ -32,8 +34,10 @@ struct Transfer {
 // A vector is a matrix of one row, whose leading dimension is its increment.
 cublasStatus_t transfer(Transfer call, int rows, int columns, int element, const void* from, int from_leading, void* to,
                         int to_leading) {
-  return blas_call([&](Runtime& runtime) {
-    blas_require(rows >= 0 && columns >= 0 && element > 0 && std::min(from_leading, to_leading) >= std::max(rows, 1));
+  return blas_call(call.name, [&](Runtime& runtime) {
+    blas_require(element > 0, "the size of an element is not positive");
+    require_shape("the source", rows, columns, from_leading);
+    require_shape("the destination", rows, columns, to_leading);
     runtime.throw_if_faulted();
     const bool dense = from_leading == rows && to_leading == rows;
     const auto range = [&](const void* first, size_t leading) {
@@ -97,23 +101,27 @@ LOCKSTEP_TRANSFERS(Set, cudaMemcpyHostToDevice)
 LOCKSTEP_TRANSFERS(Get, cudaMemcpyDeviceToHost)
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  return blas_call([&](Runtime& runtime) {
-    blas_require(handle != nullptr);
+  return blas_call(__func__, [&](Runtime& runtime) {
+    blas_require(handle != nullptr, "the place for the handle is a null pointer");
     *handle = runtime.blas_handles.add({.device = host_thread().device});
   });
 }
 
 // Documented to synchronise the device.
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  return blas_call([&](Runtime& runtime) {
-    blas_require(handle != nullptr, CUBLAS_STATUS_NOT_INITIALIZED);
+  return blas_call(__func__, [&](Runtime& runtime) {
+    if (!handle) throw BlasRefusal{CUBLAS_STATUS_NOT_INITIALIZED};  // harmless, like freeing null
     runtime.blas_handles.destroy(handle);
     runtime.scheduler.wait(runtime.streams.end_of_device(host_thread().device));
   });
 }
 
+// Documented to go back to the default workspace.
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  return set(handle, &BlasHandle::stream, stream, true);
+  return blas_call(__func__, handle, [&](const BlasCall& call) {
+    call.handle.stream = stream;
+    call.handle.workspace = 0;
+  });
 }
 cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t* stream) {
   return get(handle, &BlasHandle::stream, stream);
@@ -150,9 +158,13 @@ cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int* count) {
   return get(handle, &BlasHandle::multiprocessors, count);
 }
 
-cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t) {
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) {
   constexpr Address kAlignment = 256;
-  return blas_call("", handle, [&](const BlasCall&) { blas_require(address_of(workspace) % kAlignment == 0); });
+  return blas_call(__func__, handle, [&](const BlasCall& call) {
+    blas_require(address_of(workspace) % kAlignment == 0, "the workspace is not aligned to 256 bytes");
+    call.handle.workspace = address_of(workspace);
+    call.handle.workspace_bytes = bytes;
+  });
 }
 
 const char* cublasGetStatusName(cublasStatus_t status) { return wording_of(status).name; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "gpu/virtual/blas/api/call.h"
+#include "gpu/virtual/blas/api/overlaps.h"
 
 using namespace lockstep;
 using namespace lockstep::vgpu;
@@ -43,11 +44,14 @@ struct Factor {
 };
 
 Factor matrix(Batched batch, int rows, int columns, cublasOperation_t operation, const char* role) {
-  return {batch, device_matrix(batch.data, batch.dtype, rows, columns, batch.leading, operation), role};
+  return {batch, device_matrix(role, batch.data, batch.dtype, rows, columns, batch.leading, operation), role};
 }
 
 Factor vector(Batched batch, int size, const char* role) {
-  blas_require(size >= 0 && batch.leading != 0);
+  if (size < 0 || batch.leading == 0) {
+    throw BlasRefusal{CUBLAS_STATUS_INVALID_VALUE,
+                      fmt::format("{} has {}", role, size < 0 ? "a negative size" : "an increment of 0")};
+  }
   return {batch, device_vector(batch.data, batch.dtype, size, batch.leading), role};
 }
 
@@ -58,33 +62,34 @@ struct Product {
   ProductPrecision precision;
 };
 
-// A card computes the tiles of a result, and the members of a batch, all at once.
-void report_overlap(const BlasCall& call, const Product& product) {
-  const Batched& c = product.c.batch;
-  const bool in_place =
-      product.a.first.columns > 0 && (c.data == product.a.batch.data || c.data == product.b.batch.data);
-  if (!in_place && !(product.count > 1 && !c.indirect && c.stride == 0)) return;
-  call.runtime.machine.findings().add({.kind = FindingKind::data_race,
-                                       .kernel = call.name,
-                                       .message = fmt::format("{} writes {}", call.name,
-                                                              in_place ? "its result over one of its factors"
-                                                                       : "every result of its batch to one place")});
+void multiply_batch(const Product& product, Operands& operands, Overlaps& overlaps) {
+  const double alpha = operands.value(product.alpha, "alpha"), beta = operands.value(product.beta, "beta");
+  for (int i = 0; i < product.count; ++i) {
+    const auto read = [&](const Factor& factor) {
+      if (alpha == 0 || product.a.first.columns == 0) return factor.first;
+      const Matrix member = factor.at(operands, i);
+      overlaps.add({range_of(member), factor.role, i});
+      return operands.read(member, factor.role);
+    };
+    const Matrix a = read(product.a), b = read(product.b), member = product.c.at(operands, i);
+    overlaps.add({range_of(member), product.c.role, i, true});
+    const Matrix c = beta == 0 ? operands.write(member, product.c.role) : operands.update(member, product.c.role);
+    multiply(alpha, a, b, beta, c, product.precision);
+  }
 }
 
 void queue(const BlasCall& call, const Product& product) {
-  blas_require(product.count >= 0);
+  blas_require(product.count >= 0, "the batch count is negative");
   if (product.c.first.rows == 0 || product.c.first.columns == 0) return;
-  if (product.alpha.value != 0) report_overlap(call, product);
-  call.queue([product](Operands& operands) {
-    const double alpha = operands.value(product.alpha, "alpha"), beta = operands.value(product.beta, "beta");
-    for (int i = 0; i < product.count; ++i) {
-      Matrix a = product.a.first, b = product.b.first, c = product.c.at(operands, i);
-      if (alpha != 0) {
-        a = operands.read(product.a.at(operands, i), product.a.role);
-        b = operands.read(product.b.at(operands, i), product.b.role);
-      }
-      c = beta == 0 ? operands.write(c, product.c.role) : operands.update(c, product.c.role);
-      multiply(alpha, a, b, beta, c, product.precision);
+  call.queue([product, name = call.name, handle = call.handle, &machine = call.runtime.machine](Operands& operands) {
+    operands.use_workspace(handle);
+    Overlaps overlaps;
+    multiply_batch(product, operands, overlaps);
+    if (const auto overlap = overlaps.find()) {
+      machine.findings().add({.kind = FindingKind::data_race,
+                              .kernel = name,
+                              .message = fmt::format("{} writes {}", name, *overlap),
+                              .advice = "A result may share no element with a factor or with another result."});
     }
   });
 }
@@ -95,20 +100,15 @@ struct Shape {
   int count = 1;
 };
 
-struct Method {
-  cublasComputeType_t compute;
-  cublasGemmAlgo_t algorithm = CUBLAS_GEMM_DEFAULT;
-};
-
-Method plain_method(DType dtype) {
-  if (dtype == DType::f16) return {CUBLAS_COMPUTE_16F};
-  return {dtype == DType::f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F};
+cublasComputeType_t plain_compute_type(DType dtype) {
+  if (dtype == DType::f16) return CUBLAS_COMPUTE_16F;
+  return dtype == DType::f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
 }
 
 // The type of alpha and beta. Refuses the combinations that cublasGemmEx does not list.
 DType scale_type(cublasComputeType_t compute, DType input, DType result) {
   const auto only = [&](DType dtype) {
-    blas_require(input == dtype && result == dtype, CUBLAS_STATUS_NOT_SUPPORTED);
+    require_supported_types(input == dtype && result == dtype);
     return dtype;
   };
   switch (compute) {
@@ -120,11 +120,11 @@ DType scale_type(cublasComputeType_t compute, DType input, DType result) {
       return only(DType::f64);
     case CUBLAS_COMPUTE_32F:
     case CUBLAS_COMPUTE_32F_PEDANTIC:
-      blas_require(input != DType::f64 && (result == input || result == DType::f32), CUBLAS_STATUS_NOT_SUPPORTED);
+      require_supported_types(input != DType::f64 && (result == input || result == DType::f32));
       return DType::f32;
     case CUBLAS_COMPUTE_32I:
     case CUBLAS_COMPUTE_32I_PEDANTIC:
-      throw BlasRefusal{CUBLAS_STATUS_NOT_SUPPORTED};
+      throw BlasRefusal{CUBLAS_STATUS_NOT_SUPPORTED, "it computes floats as integers", Severity::warning};
     case CUBLAS_COMPUTE_32F_FAST_16F:
     case CUBLAS_COMPUTE_32F_FAST_16BF:
     case CUBLAS_COMPUTE_32F_FAST_TF32:
@@ -134,39 +134,38 @@ DType scale_type(cublasComputeType_t compute, DType input, DType result) {
   }
 }
 
-InputRounding rounding_of_f32(Method method, int math_mode) {
-  if (method.compute == CUBLAS_COMPUTE_32F_FAST_TF32) return InputRounding::tf32;
-  if (method.compute == CUBLAS_COMPUTE_32F_FAST_16BF) return InputRounding::bf16;
-  if (method.compute == CUBLAS_COMPUTE_32F_FAST_16F) return InputRounding::f16;
-  if (method.compute != CUBLAS_COMPUTE_32F || math_mode == CUBLAS_PEDANTIC_MATH) return InputRounding::none;
+// The algorithm plays no part: it has no effect from compute capability 8.0 on.
+InputRounding rounding_of_f32(cublasComputeType_t compute, int math_mode) {
+  if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) return InputRounding::tf32;
+  if (compute == CUBLAS_COMPUTE_32F_FAST_16BF) return InputRounding::bf16;
+  if (compute == CUBLAS_COMPUTE_32F_FAST_16F) return InputRounding::f16;
+  if (compute != CUBLAS_COMPUTE_32F || math_mode == CUBLAS_PEDANTIC_MATH) return InputRounding::none;
   if (math_mode == CUBLAS_TF32_TENSOR_OP_MATH) return InputRounding::tf32;
-  const bool tensor_algorithm =
-      method.algorithm >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && method.algorithm <= CUBLAS_GEMM_ALGO15_TENSOR_OP;
-  return tensor_algorithm || math_mode == CUBLAS_TENSOR_OP_MATH ? InputRounding::f16 : InputRounding::none;
+  return math_mode == CUBLAS_TENSOR_OP_MATH ? InputRounding::f16 : InputRounding::none;
 }
 
-ProductPrecision precision_of(const BlasCall& call, Method method, DType input) {
+ProductPrecision precision_of(const BlasCall& call, cublasComputeType_t compute, DType input) {
   if (call.runtime.settings().full_precision) return {};
   const int mode = call.handle.math_mode & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-  const bool pedantic = mode == CUBLAS_PEDANTIC_MATH || method.compute == CUBLAS_COMPUTE_32F_PEDANTIC;
-  return {.inputs = input == DType::f32 ? rounding_of_f32(method, mode) : InputRounding::none,
-          .f16_sums = method.compute == CUBLAS_COMPUTE_16F || method.compute == CUBLAS_COMPUTE_16F_PEDANTIC,
+  const bool pedantic = mode == CUBLAS_PEDANTIC_MATH || compute == CUBLAS_COMPUTE_32F_PEDANTIC;
+  return {.inputs = input == DType::f32 ? rounding_of_f32(compute, mode) : InputRounding::none,
+          .f16_sums = compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC,
           .narrow_partial_sums = mode == call.handle.math_mode && !pedantic};
 }
 
 void gemm(const BlasCall& call, Shape shape, const void* alpha, Batched a, Batched b, const void* beta, Batched c,
-          Method method) {
-  blas_require(a.dtype == b.dtype, CUBLAS_STATUS_NOT_SUPPORTED);
-  const DType scale = scale_type(method.compute, a.dtype, c.dtype);
+          cublasComputeType_t compute) {
+  require_supported_types(a.dtype == b.dtype);
+  const DType scale = scale_type(compute, a.dtype, c.dtype);
   queue(call, {call.scalar(alpha, scale), call.scalar(beta, scale), matrix(a, shape.m, shape.k, shape.op_a, "A"),
                matrix(b, shape.k, shape.n, shape.op_b, "B"), matrix(c, shape.m, shape.n, CUBLAS_OP_N, "C"), shape.count,
-               precision_of(call, method, a.dtype)});
+               precision_of(call, compute, a.dtype)});
 }
 
 cublasStatus_t plain_gemm(const char* name, cublasHandle_t handle, Shape shape, const void* alpha, Batched a, Batched b,
                           const void* beta, Batched c) {
   return blas_call(name, handle,
-                   [&](const BlasCall& call) { gemm(call, shape, alpha, a, b, beta, c, plain_method(c.dtype)); });
+                   [&](const BlasCall& call) { gemm(call, shape, alpha, a, b, beta, c, plain_compute_type(c.dtype)); });
 }
 
 cublasStatus_t gemv(const char* name, cublasHandle_t handle, cublasOperation_t operation, int m, int n,
@@ -243,10 +242,10 @@ LOCKSTEP_LEVEL_2(cublasD, double)
 
 cublasStatus_t cublasGemmEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* a, cudaDataType type_a, int lda,
                             const void* b, cudaDataType type_b, int ldb, const void* beta, void* c, cudaDataType type_c,
-                            int ldc, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+                            int ldc, cublasComputeType_t compute, cublasGemmAlgo_t) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
     gemm(call, {op_a, op_b, m, n, k}, alpha, {a, dtype_of(type_a), lda}, {b, dtype_of(type_b), ldb}, beta,
-         {c, dtype_of(type_c), ldc}, {compute, algorithm});
+         {c, dtype_of(type_c), ldc}, compute);
   });
 }
 
@@ -260,10 +259,10 @@ cublasStatus_t cublasSgemmEx(LOCKSTEP_GEMM_HEAD, const float* alpha, const void*
 cublasStatus_t cublasGemmBatchedEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* const a[], cudaDataType type_a,
                                    int lda, const void* const b[], cudaDataType type_b, int ldb, const void* beta,
                                    void* const c[], cudaDataType type_c, int ldc, int count,
-                                   cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+                                   cublasComputeType_t compute, cublasGemmAlgo_t) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
     gemm(call, {op_a, op_b, m, n, k, count}, alpha, {a, dtype_of(type_a), lda, 0, true},
-         {b, dtype_of(type_b), ldb, 0, true}, beta, {c, dtype_of(type_c), ldc, 0, true}, {compute, algorithm});
+         {b, dtype_of(type_b), ldb, 0, true}, beta, {c, dtype_of(type_c), ldc, 0, true}, compute);
   });
 }
 
@@ -271,10 +270,10 @@ cublasStatus_t cublasGemmStridedBatchedEx(LOCKSTEP_GEMM_HEAD, const void* alpha,
                                           int lda, long long stride_a, const void* b, cudaDataType type_b, int ldb,
                                           long long stride_b, const void* beta, void* c, cudaDataType type_c, int ldc,
                                           long long stride_c, int count, cublasComputeType_t compute,
-                                          cublasGemmAlgo_t algorithm) {
+                                          cublasGemmAlgo_t) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
     gemm(call, {op_a, op_b, m, n, k, count}, alpha, {a, dtype_of(type_a), lda, stride_a},
-         {b, dtype_of(type_b), ldb, stride_b}, beta, {c, dtype_of(type_c), ldc, stride_c}, {compute, algorithm});
+         {b, dtype_of(type_b), ldb, stride_b}, beta, {c, dtype_of(type_c), ldc, stride_c}, compute);
   });
 }
 

@@ -19,6 +19,7 @@ class LaunchFindings {
     Severity severity = Severity::error;
     const CodeMap* other_code = nullptr;
     Site plain_load = kNoSite;  // the finding is void if this load turns out to seed a compare-and-swap loop
+    RaceReach reach = RaceReach::warp;
     auto operator<=>(const Key&) const = default;
   };
 
@@ -41,6 +42,7 @@ class LaunchFindings {
     Finding& finding = findings_.emplace_back(key.plain_load, describe()).second;
     finding.kind = key.kind;
     finding.severity = key.severity;
+    finding.reach = key.reach;
     index_[key] = findings_.size() - 1;
   }
 

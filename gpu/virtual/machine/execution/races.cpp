@@ -76,11 +76,16 @@ class WarpJudge final : public Judge {
 
   void report_data_race(Stamp earlier, Stamp later, size_t offset, uint64_t block) {
     const auto [low, high] = std::minmax({stamps::site(earlier), stamps::site(later)});
-    const LaunchFindings::Key key{FindingKind::data_race,   low,     high,
-                                  severity(earlier, later), nullptr, plain_load(earlier, later)};
+    const bool is_own = block == warp_.block().number();
+    const bool is_own_warp = is_own && warp_of(earlier) == warp_of(later);
+    const RaceReach reach_in_block = is_own_warp ? RaceReach::warp : RaceReach::block;
+    const LaunchFindings::Key key{.kind = FindingKind::data_race,
+                                  .site = low,
+                                  .other_site = high,
+                                  .severity = severity(earlier, later),
+                                  .plain_load = plain_load(earlier, later),
+                                  .reach = is_own ? reach_in_block : RaceReach::grid};
     launch_.findings().add(key, [&] {
-      const bool is_own = block == warp_.block().number();
-      const bool is_own_warp = is_own && warp_of(earlier) == warp_of(later);
       Finding finding{.message = fmt::format("{} by two {}, with nothing to order them",
                                              conflict_text(earlier, later, key.severity,
                                                            target_.region->place(static_cast<int64_t>(offset))),
@@ -88,7 +93,9 @@ class WarpJudge final : public Judge {
                                              : is_own    ? "warps of a block"
                                                          : "blocks"),
                       .allocation = target_.region->info.name};
-      if (is_own_warp) finding.advice = "Lanes need not run in step: order them with __syncwarp().";
+      if (is_own_warp && key.severity == Severity::error) {
+        finding.advice = "Lanes need not run in step: order them with __syncwarp().";
+      }
       if (is_atomic(stamps::kind(earlier)) && is_atomic(stamps::kind(later))) {
         finding.advice = "An atomic whose scope is its block is not atomic to other blocks.";
       }

@@ -21,7 +21,7 @@ Range rows_at(const void* pointer, size_t pitch, size_t width, size_t height) {
 
 cudaError_t copy_2d(Call call, void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                     size_t height, cudaMemcpyKind kind) {
-  return on_device([&](Runtime& runtime) {
+  return on_device(call.name, [&](Runtime& runtime) {
     require(width <= to_pitch && width <= from_pitch, cudaErrorInvalidPitchValue);
     copy(runtime, call.name, rows_at(to, to_pitch, width, height), rows_at(from, from_pitch, width, height), kind,
          call.stream, call.waiting);
@@ -33,7 +33,7 @@ cudaError_t copy_1d(Call call, void* to, const void* from, size_t size, cudaMemc
 }
 
 cudaError_t copy_3d(Call call, const cudaMemcpy3DParms* parameters) {
-  return on_device([&](Runtime& runtime) {
+  return on_device(call.name, [&](Runtime& runtime) {
     for (const auto& [to, from] : slices_of(required(parameters))) {
       copy(runtime, call.name, to, from, parameters->kind, call.stream, call.waiting);
     }
@@ -46,7 +46,7 @@ Range symbol_range(Runtime& runtime, const void* symbol, size_t size, size_t off
 
 cudaError_t to_symbol(Call call, const void* symbol, const void* from, size_t size, size_t offset,
                       cudaMemcpyKind kind) {
-  return on_device([&](Runtime& runtime) {
+  return on_device(call.name, [&](Runtime& runtime) {
     require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyDeviceToHost, cudaErrorInvalidMemcpyDirection);
     copy(runtime, call.name, symbol_range(runtime, symbol, size, offset), {address_of(from), size}, kind, call.stream,
          call.waiting);
@@ -54,7 +54,7 @@ cudaError_t to_symbol(Call call, const void* symbol, const void* from, size_t si
 }
 
 cudaError_t from_symbol(Call call, void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return on_device([&](Runtime& runtime) {
+  return on_device(call.name, [&](Runtime& runtime) {
     require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyHostToDevice, cudaErrorInvalidMemcpyDirection);
     copy(runtime, call.name, {address_of(to), size}, symbol_range(runtime, symbol, size, offset), kind, call.stream,
          call.waiting);
@@ -63,7 +63,7 @@ cudaError_t from_symbol(Call call, void* to, const void* symbol, size_t size, si
 
 // The host waits for a memset only where it can see the memory.
 cudaError_t fill_3d(Call call, cudaPitchedPtr memory, int value, cudaExtent extent) {
-  return on_device([&](Runtime& runtime) {
+  return on_device(call.name, [&](Runtime& runtime) {
     Stream& stream = runtime.stream(call.stream);
     for (size_t z = 0; z < extent.depth; ++z) {
       const Range slice{address_of(memory.ptr) + z * memory.ysize * memory.pitch, extent.width, extent.height,

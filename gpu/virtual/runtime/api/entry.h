@@ -17,14 +17,14 @@ inline LaunchShape shape_of(dim3 grid, dim3 block, size_t shared_bytes, bool coo
 inline cudaStream_t or_per_thread(cudaStream_t stream) { return stream ? stream : cudaStreamPerThread; }
 
 // A hint that changes nothing here.
-inline cudaError_t accept_hint() {
-  return on_device([](Runtime&) {});
+inline cudaError_t accept_hint(const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [](Runtime&) {});
 }
 
 template <class MakeNode>
 cudaError_t add_node(cudaGraphNode_t* handle, cudaGraph_t graph, const cudaGraphNode_t* after, size_t count,
-                     MakeNode make) {
-  return on_device([&](Runtime& runtime) {
+                     MakeNode make, const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) {
     require(handle && (after || count == 0));
     GraphNode node = make(runtime);
     node.device = host_thread().device;

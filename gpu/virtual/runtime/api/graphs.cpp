@@ -51,8 +51,9 @@ void list_nodes(const std::vector<cudaGraphNode_t>& nodes, cudaGraphNode_t* arra
   required(count) = array ? std::min(*count, nodes.size()) : nodes.size();
 }
 
-cudaError_t list_graph(cudaGraph_t graph, bool roots_only, cudaGraphNode_t* array, size_t* count) {
-  return on_device([&](Runtime& runtime) {
+cudaError_t list_graph(cudaGraph_t graph, bool roots_only, cudaGraphNode_t* array, size_t* count,
+                       const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) {
     std::vector<cudaGraphNode_t> nodes;
     for (const auto& [handle, node] : runtime.streams.graphs.at(graph).nodes()) {
       if (!roots_only || node.after.empty()) nodes.push_back(handle);

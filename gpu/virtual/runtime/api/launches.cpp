@@ -28,7 +28,7 @@ Kernel& kernel_of(Runtime& runtime, const void* function) {
 }
 
 cudaError_t launch(const void* function, const LaunchShape& shape, void** arguments, cudaStream_t handle) {
-  return on_device([&](Runtime& runtime) {
+  return on_device("a kernel launch", [&](Runtime& runtime) {
     Stream& stream = runtime.stream(handle);
     if (stream.device != host_thread().device) {
       runtime.machine.findings().add(

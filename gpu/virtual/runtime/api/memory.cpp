@@ -20,8 +20,8 @@ void* allocate(Runtime& runtime, size_t size, MemoryKind kind) {
   return reinterpret_cast<void*>(address);
 }
 
-cudaError_t allocate_now(void** pointer, size_t size, MemoryKind kind) {
-  return on_device([&](Runtime& runtime) {
+cudaError_t allocate_now(void** pointer, size_t size, MemoryKind kind, const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) {
     required(pointer) = nullptr;
     runtime.streams.refuse_if_capturing(host_thread().capture_mode);
     *pointer = allocate(runtime, size, kind);
@@ -66,6 +66,7 @@ Task release_task(Runtime& runtime, void* pointer, bool in_graph) {
   if (!allocation || allocation->base != base) require(runtime.machine.free(base));  // which says what is wrong
   const bool of_graph = runtime.graph_memory.contains(base);
   require(of_graph || !in_graph);
+  runtime.stream_ordered_memory.erase(base);
   const auto release = [&machine = runtime.machine, base, of_graph](const Queue& queue) {
     if (of_graph) return set_graph_memory_live(machine, base, false);
     machine.free(base, queue);
@@ -73,13 +74,29 @@ Task release_task(Runtime& runtime, void* pointer, bool in_graph) {
   return {.on_device = release, .held_bytes = allocation->size};
 }
 
+// cudaFree waits for no use of memory from cudaMallocAsync, so it is a free on a stream of its own.
+bool free_without_waiting(Runtime& runtime, void* pointer) {
+  const auto found = runtime.stream_ordered_memory.find(address_of(pointer));
+  if (found == runtime.stream_ordered_memory.end()) return false;
+  Frontier after = std::move(found->second);
+  runtime.stream_ordered_memory.erase(found);
+  const auto allocation = runtime.machine.allocation_at(address_of(pointer));
+  if (!allocation) return false;
+  const StreamId track = runtime.scheduler.lease_track(after);
+  runtime.scheduler.submit(release_task(runtime, pointer, false), allocation->device, track, after);
+  runtime.scheduler.release_track(track);
+  runtime.scheduler.wait(after);
+  return !runtime.machine.allocation_at(address_of(pointer));  // after a sticky error the task is dropped
+}
+
 // Frees after a sticky error too, so that the error is not followed by leaks.
 cudaError_t free_now(const char* call, void* pointer, std::initializer_list<MemoryKind> kinds) {
-  return guarded([&](Runtime& runtime) {
+  return guarded(call, [&](Runtime& runtime) {
     if (!pointer) return runtime.throw_if_faulted();
     runtime.streams.refuse_if_capturing(host_thread().capture_mode);
-    runtime.scheduler.wait_for_all();
     require_kind(runtime, call, pointer, kinds);
+    if (free_without_waiting(runtime, pointer)) return runtime.throw_if_faulted();
+    runtime.scheduler.wait_for_all();
     if (runtime.graph_memory.contains(address_of(pointer))) {
       set_graph_memory_live(runtime.machine, address_of(pointer), false);
     } else {
@@ -90,8 +107,8 @@ cudaError_t free_now(const char* call, void* pointer, std::initializer_list<Memo
 }
 
 // Pools only tune a card's allocator, so all are one here.
-cudaError_t give_pool(cudaMemPool_t* pool) {
-  return on_device([&](Runtime& runtime) { required(pool) = reinterpret_cast<cudaMemPool_t>(&runtime); });
+cudaError_t give_pool(cudaMemPool_t* pool, const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) { required(pool) = reinterpret_cast<cudaMemPool_t>(&runtime); });
 }
 
 }  // namespace
@@ -130,6 +147,7 @@ cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t handle) {
     if (size == 0) return;
     Task task = allocation_task(runtime, *pointer, size, stream.device, stream.captured.active());
     runtime.streams.submit(stream, std::move(task), cudaGraphNodeTypeMemAlloc);
+    if (!stream.captured.active()) runtime.stream_ordered_memory[address_of(*pointer)] = stream.after;
   });
 }
 

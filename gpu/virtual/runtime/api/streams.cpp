@@ -13,9 +13,9 @@ constexpr float kMillisecondsPerTask = 0.01F;
 
 // Not being ready is an answer and no error, so cudaGetLastError does not hear of it.
 template <class Target>
-cudaError_t query(Target target) {
+cudaError_t query(Target target, const char* call = __builtin_FUNCTION()) {
   bool ready = false;
-  const cudaError_t status = on_device([&](Runtime& runtime) {
+  const cudaError_t status = on_device(call, [&](Runtime& runtime) {
     ready = runtime.scheduler.poll(target(runtime));
     runtime.throw_if_faulted();
   });

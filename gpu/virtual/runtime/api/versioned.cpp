@@ -8,26 +8,28 @@ using namespace lockstep::vgpu;
 
 namespace {
 
-cudaError_t give_version(int* version) {
-  return guarded([&](Runtime&) { required(version) = LOCKSTEP_CUDA_MAJOR == 12 ? 12090 : 13000; });
+cudaError_t give_version(int* version, const char* call = __builtin_FUNCTION()) {
+  return guarded(call, [&](Runtime&) { required(version) = LOCKSTEP_CUDA_MAJOR == 12 ? 12090 : 13000; });
 }
 
 // Managed memory is equally near to everything, but a prefetch still takes its turn on the stream.
-cudaError_t prefetch(cudaStream_t stream) {
+cudaError_t prefetch(cudaStream_t stream, const char* call = __builtin_FUNCTION()) {
   return on_device(
-      [&](Runtime& runtime) { runtime.streams.submit(runtime.stream(stream), {}, cudaGraphNodeTypeEmpty); });
+      call, [&](Runtime& runtime) { runtime.streams.submit(runtime.stream(stream), {}, cudaGraphNodeTypeEmpty); });
 }
 
-cudaError_t add_edges(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to, size_t count) {
-  return on_device([&](Runtime& runtime) {
+cudaError_t add_edges(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to, size_t count,
+                      const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) {
     require(count == 0 || (from && to));
     for (size_t i = 0; i < count; ++i) runtime.streams.graphs.at(graph).add_edge(from[i], to[i]);
   });
 }
 
 cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
-                         cudaGraph_t* graph, const cudaGraphNode_t** after, const void** edge_data, size_t* count) {
-  return on_device([&](Runtime& runtime) {
+                         cudaGraph_t* graph, const cudaGraphNode_t** after, const void** edge_data, size_t* count,
+                         const char* call = __builtin_FUNCTION()) {
+  return on_device(call, [&](Runtime& runtime) {
     const Captured& captured = runtime.stream(stream).captured;
     required(status) = captured.status();
     if (*status != cudaStreamCaptureStatusActive) return;
