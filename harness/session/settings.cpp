@@ -36,7 +36,8 @@ std::vector<std::string> finding_kinds() {
   return split(
       "backend-error barrier-divergence crash data-race deadlock device-assert device-dependence device-error "
       "device-switched dropout-in-eval gradient-mismatch guard-overwritten handle-not-restored handle-state hang "
-      "input-modified invalid-free invalid-launch leak malformed-input mask-backward mask-correlation mask-rate "
+      "input-modified invalid-call invalid-free invalid-launch leak malformed-input mask-backward mask-correlation "
+      "mask-rate "
       "mask-seed mask-values memory-growth misaligned nondeterministic offset-dependence out-of-bounds out-of-memory "
       "poison-dependence repeat-mismatch sanitizer saved-state-modified second-backward size-dependence stale-state "
       "stream-order stream-race stride-dependence uninitialized-read unwritten-output use-after-free "

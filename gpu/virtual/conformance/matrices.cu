@@ -56,7 +56,7 @@ __global__ void by_ldmatrix(Matrices* m) {
   }
   __syncwarp();
   float sum[4];
-  for (int i = 0; i < 4; ++i) sum[i] = m->c[group + i / 2 * 8][pair + i % 2];
+  for (int i = 0; i < 4; ++i) sum[i] = m->c[group + (i >> 1) * 8][pair + i % 2];
   asm volatile(
       "{ .reg .b32 a<4>, b<2>;"
       "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {a0, a1, a2, a3}, [%4];"
@@ -87,9 +87,9 @@ __global__ void by_mma_of_tf32(Matrices* m) {
   uint32_t a[4], b[2];
   float sum[4];
   for (int i = 0; i < 4; ++i) {
-    a[i] = __float_as_uint(m->a[group + i % 2 * 8][quarter + i / 2 * 4]);
-    b[i / 2] = __float_as_uint(m->b[quarter + i / 2 * 4][group]);
-    sum[i] = m->c[group + i / 2 * 8][quarter * 2 + i % 2];
+    a[i] = __float_as_uint(m->a[group + i % 2 * 8][quarter + (i >> 1) * 4]);
+    b[i / 2] = __float_as_uint(m->b[quarter + (i >> 1) * 4][group]);
+    sum[i] = m->c[group + (i >> 1) * 8][quarter * 2 + i % 2];
   }
   asm volatile(
       "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "

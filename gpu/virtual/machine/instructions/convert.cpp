@@ -37,7 +37,7 @@ T to_whole(Mode mode, T value) {
 // The bounds are those of the destination, which may be narrower than `To`.
 template <class To, class From>
 To whole_to_integer(From value, To least, To most, To for_nan) {
-  if (value != value) return for_nan;
+  if (std::isnan(value)) return for_nan;
   if (value <= static_cast<From>(least)) return least;
   return value >= static_cast<From>(most) ? most : static_cast<To>(value);
 }

@@ -67,8 +67,12 @@ T finished(Mode mode, T value) {
 }
 
 // -0 is less than +0, and a NaN loses to a number.
-inline constexpr auto kLesser = [](auto a, auto b) { return a != a || b < a || (a == b && std::signbit(b)) ? b : a; };
-inline constexpr auto kGreater = [](auto a, auto b) { return a != a || b > a || (a == b && std::signbit(a)) ? b : a; };
+inline constexpr auto kLesser = [](auto a, auto b) {
+  return std::isnan(a) || b < a || (a == b && std::signbit(b)) ? b : a;
+};
+inline constexpr auto kGreater = [](auto a, auto b) {
+  return std::isnan(a) || b > a || (a == b && std::signbit(a)) ? b : a;
+};
 
 template <const auto& Choose>
 float modified_extreme(Mode mode, float a, float b) {

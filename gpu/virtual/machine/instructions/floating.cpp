@@ -103,8 +103,8 @@ void decode_copysign(Decoder& decoder) {
 template <class T>
 bool has_property(Mode mode, T a) {
   const bool is_subnormal = a != 0 && std::abs(a) < std::numeric_limits<T>::min();
-  const bool answers[] = {std::isfinite(a), std::isinf(a), a == a, a != a, std::isfinite(a) && !is_subnormal,
-                          is_subnormal};
+  const bool answers[] = {
+      std::isfinite(a), std::isinf(a), !std::isnan(a), std::isnan(a), std::isfinite(a) && !is_subnormal, is_subnormal};
   return answers[mode.bits];
 }
 
