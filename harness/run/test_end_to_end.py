@@ -1,0 +1,32 @@
+"""The built-in kernels on the virtual GPU, from the build tree and from an installed one."""
+
+import tarfile
+from pathlib import Path
+
+from conftest import BUILD
+
+LONG_LSTM = "lstm:T=5000,N=4,C=32,H=32,zoneout=0.1,dropconnect=0.2,seed=7"
+
+
+def test_five_thousand_steps_pass_with_the_same_digest(project):
+    for out in ("first", "second"):
+        project.shell(f"lockstep replay {LONG_LSTM} --device virtual --out {out}")
+    (first,), (second,) = project.records("first"), project.records("second")
+    assert (first["status"], first["findings"]) == ("pass", [])
+    assert first["digest"] == second["digest"]
+
+
+def test_a_sample_of_the_gate_passes_and_is_decided(project):
+    project.shell("lockstep run --cases 1000 --device virtual")
+    records = project.records()
+    assert len({record["op"] for record in records}) == 37
+    assert sum(record["status"] == "pass" for record in records) >= 980
+
+
+def test_the_hardware_check_runs_from_a_moved_tree(project):
+    install = f"cmake --install '{BUILD}' --prefix installed"
+    project.shell(f"{install} && {install} --component probes && mv installed 'moved tree'")
+    project.shell("'moved tree/share/lockstep/gpu-check' --device virtual --out . conformance probes")
+    project.shell("'moved tree/bin/lockstep' run gru nll --device virtual")
+    with tarfile.open(project.folder / "lockstep-gpu-check.tar.gz") as archive:
+        assert {"summary.txt", "conformance.log", "probes.log"} <= {Path(name).name for name in archive.getnames()}
