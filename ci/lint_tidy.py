@@ -47,6 +47,7 @@ def cuda_flags(build: Path) -> list[str]:
     return [
         *("-x", "cuda", "--cuda-host-only", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_80", "-nocudalib"),
         *("-Wno-unknown-cuda-version", "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__", "-std=c++17"),
+        *("-Xclang", "-fcuda-allow-variadic-functions", "-D__noinline__="),
         *("-isystem", f"{toolkit}/include", "-isystem", f"{toolkit}/include/cccl", "-isystem", str(stand_ins)),
     ]
 
