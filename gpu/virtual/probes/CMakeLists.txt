@@ -15,6 +15,8 @@ function(probe_program name architecture)
   target_link_libraries(probes-${name} PRIVATE Threads::Threads)
   set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name} UNITY_BUILD OFF
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/probes)
+  # They list themselves with no virtual GPU, and the loader may not know where the toolkit is.
+  set_target_properties(probes-${name} PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
   if(NOT name STREQUAL optimised)
     set_target_properties(probes-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()

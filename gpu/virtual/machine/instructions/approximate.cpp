@@ -69,7 +69,7 @@ double true_power_of_two(float power) {
 float power_of_two(float a) {
   constexpr float kTerms[] = {1.52527338e-5F, 1.54035304e-4F, 1.33335581e-3F, 9.61812911e-3F,
                               5.55041087e-2F, 0.240226507F,   0.693147181F};
-  constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.7F;
+  constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.81F;
   const float x = clamped(a, 160), shifted = x + kRounder, fraction = x - (shifted - kRounder);
   float slope = 0;
 #pragma GCC unroll 7
