@@ -4,9 +4,18 @@
 add_library(oracle-bridge MODULE bridge.cpp)
 target_link_libraries(oracle-bridge PRIVATE lockstep-reference)
 
+if(LOCKSTEP_SANITIZE)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE libasan OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 lockstep_glob(tests test_*.py)
 foreach(file ${tests})
   cmake_path(GET file STEM name)
   string(REPLACE test_ oracles. name ${name})
   lockstep_python_tests(${name} ${file})
+  if(LOCKSTEP_SANITIZE)
+    # Python is not built with the sanitizer, which must be loaded before all else, and Python never frees all it has.
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LD_PRELOAD=${libasan}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
+  endif()
 endforeach()
