@@ -64,19 +64,18 @@ double true_power_of_two(float power) {
   return sum * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52);
 }
 
-// The manual counts 2 ulp from the rounded truth. This nears that, and leaves room for the rest of expf.
+// The manual counts 2 ulp from the rounded truth. This reaches that: 2.1 spacings from the truth at worst.
 // Every sigmoid and tanh comes through here, so it stays in floats: their rounding is half of the error.
 float power_of_two(float a) {
   constexpr float kTerms[] = {1.52527338e-5F, 1.54035304e-4F, 1.33335581e-3F, 9.61812911e-3F,
                               5.55041087e-2F, 0.240226507F,   0.693147181F};
-  constexpr float kRounder = 0x1.8p23F;
+  constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.81F;
   const float x = clamped(a, 160), shifted = x + kRounder, fraction = x - (shifted - kRounder);
   float slope = 0;
 #pragma GCC unroll 7
   for (const float term : kTerms) slope = slope * fraction + term;
-  // Below 1 the series rounds more, so less is added. The whole error is at most 1.83 spacings.
-  const float reach = fraction == 0 ? 0 : fraction < 0 ? 0.7F * 0x1p-24F : 0.95F * 0x1p-23F;
-  const float added = static_cast<float>(hash_of(fraction)) * 0x1p-31F * reach;
+  const float spacing = fraction == 0 ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
+  const float added = static_cast<float>(hash_of(fraction)) * (0x1p-31F * kAddedSpacings) * spacing;
   const float mantissa = 1 + std::copysign(std::max(std::abs(fraction * slope) + added, 0.0F), fraction);
   // In two steps, since the whole power may lie outside the range of a float.
   const auto whole = static_cast<int32_t>(std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder));
