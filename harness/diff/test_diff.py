@@ -212,7 +212,9 @@ def test_streams_tensors_larger_than_its_memory():
     large = np.broadcast_to(np.arange(3000, dtype="f4") % 7, (3, 3000, 3000))  # 108 MB
     np.savez_compressed("a.npz", y=large)
     np.save("y.npy", changed(np.asfortranarray(large), (2, 2999, 17), -1))
-    result = diff("a.npz", "y.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 << 20,) * 2))
+    # The address sanitizer reserves terabytes for itself, so that build checks the answer alone.
+    limit = resource.getrlimit(resource.RLIMIT_DATA) if b"__asan_init" in LOCKSTEP.read_bytes() else (64 << 20,) * 2
+    result = diff("a.npz", "y.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit))
     assert "y[2, 2999, 17] is -1, expected 3" in result.stdout
     assert "1 of 27,000,000 wrong" in result.stdout
     Path("y.npy").unlink()
