@@ -26,7 +26,9 @@ def test_a_sample_of_the_gate_passes_and_is_decided(project):
 def test_the_hardware_check_runs_from_a_moved_tree(project):
     install = f"cmake --install '{BUILD}' --prefix installed"
     project.shell(f"{install} && {install} --component probes && mv installed 'moved tree'")
-    project.shell("'moved tree/share/lockstep/gpu-check' --device virtual --out . conformance probes")
+    # In the sanitizer build, the probes list themselves against libraries that bring the sanitizer in late.
+    check = "'moved tree/share/lockstep/gpu-check' --device virtual --out . conformance probes"
+    project.shell(check, ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0")
     project.shell("'moved tree/bin/lockstep' run gru nll --device virtual")
     with tarfile.open(project.folder / "lockstep-gpu-check.tar.gz") as archive:
         assert {"summary.txt", "conformance.log", "probes.log"} <= {Path(name).name for name in archive.getnames()}
