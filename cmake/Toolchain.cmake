@@ -19,6 +19,9 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 if(LOCKSTEP_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
   add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
+  # For preloading into programs that were built without it.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE LOCKSTEP_SANITIZER_RUNTIME
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 
 include(CheckLanguage)

@@ -5,7 +5,6 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Device code is optimised regardless. The host side only launches, and optimising it would double the build's time.
 set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
 
 lockstep_glob(sources *.cu common cells criteria layers models)

@@ -2,9 +2,7 @@
 add_library(lockstep-launch STATIC binary.cpp environment.cpp)
 target_link_libraries(lockstep-launch PUBLIC lockstep-support PRIVATE lockstep-fatbin)
 if(LOCKSTEP_SANITIZE)
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE sanitizer_runtime
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
-  target_compile_definitions(lockstep-launch PRIVATE LOCKSTEP_SANITIZER_RUNTIME="${sanitizer_runtime}")
+  target_compile_definitions(lockstep-launch PRIVATE LOCKSTEP_SANITIZER_RUNTIME="${LOCKSTEP_SANITIZER_RUNTIME}")
 endif()
 
 add_library(lockstep-exec STATIC command.cpp program.cpp seed_run.cpp suppressions.cpp)

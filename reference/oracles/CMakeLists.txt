@@ -4,11 +4,6 @@
 add_library(oracle-bridge MODULE bridge.cpp)
 target_link_libraries(oracle-bridge PRIVATE lockstep-reference)
 
-if(LOCKSTEP_SANITIZE)
-  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
-                  OUTPUT_VARIABLE libasan OUTPUT_STRIP_TRAILING_WHITESPACE)
-endif()
-
 lockstep_glob(tests test_*.py)
 foreach(file ${tests})
   cmake_path(GET file STEM name)
@@ -16,6 +11,7 @@ foreach(file ${tests})
   lockstep_python_tests(${name} ${file})
   if(LOCKSTEP_SANITIZE)
     # Python is not built with the sanitizer, which must be loaded before all else, and Python never frees all it has.
-    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LD_PRELOAD=${libasan}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+                 LD_PRELOAD=${LOCKSTEP_SANITIZER_RUNTIME}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
   endif()
 endforeach()
