@@ -109,8 +109,9 @@ def test_full_precision_turns_the_rounding_off():
     assert "TF32_TENSOR_OP_MATH" in execute("--full-precision", "--", PROBES, "math_modes_round").stdout
 
 
-@pytest.mark.parametrize(("ending", "code"), [("exit 3", 3), ("kill -KILL $$", 137)])
-def test_a_program_that_fails_is_a_fault(ending, code):
+@pytest.mark.parametrize(("ending", "code"), [("exit 3", 3), ("kill -KILL $$", 137), ("kill -SEGV $$", 139)])
+def test_a_program_that_fails_is_a_fault(ending, code, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "handle_segv=0:detect_leaks=0")  # or that build would catch the signal
     assert execute("--json", "exec.json", "--", "sh", "-c", f'"$0" grid_sync; {ending}', PROBES).returncode == 1
     assert report()["runs"][0]["exit"] == code
 
