@@ -1,0 +1,34 @@
+"""Checks NumPy and PyTorch code against double-precision references, with no tolerance to choose.
+
+    lockstep.check("mse", lambda x, target: ((x - target) ** 2).mean())
+
+`check` generates cases and shrinks what fails. `assert_conforms` judges tensors that you already have, and `reference`
+gives the exact results. docs/python.md is the manual.
+"""
+
+from lockstep._core import Finding, Record, __version__
+from lockstep.checking import Checker, check
+from lockstep.errors import BadInput, CheckFailed, NotChecked, Refused, Unsupported
+from lockstep.implementations import Backend, Implementation, implementation
+from lockstep.judging import assert_conforms, generate_inputs, reference
+from lockstep.results import Result
+
+__all__ = [
+    "Backend",
+    "BadInput",
+    "CheckFailed",
+    "Checker",
+    "Finding",
+    "Implementation",
+    "NotChecked",
+    "Record",
+    "Refused",
+    "Result",
+    "Unsupported",
+    "__version__",
+    "assert_conforms",
+    "check",
+    "generate_inputs",
+    "implementation",
+    "reference",
+]

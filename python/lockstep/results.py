@@ -1,0 +1,84 @@
+"""What a check comes to: its verdict, its text, its page and its folder."""
+
+from __future__ import annotations
+
+import html
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lockstep import _core
+from lockstep._core import Record
+from lockstep.errors import CheckFailed, NotChecked
+
+if TYPE_CHECKING:
+    from lockstep.checking import Checker
+
+PASSED, FAULT = 0, 1
+
+
+class Result:
+    """The records of some cases, and the verdict on them. It is true only if something passed and nothing failed.
+
+    `str` gives what the command would print, and a notebook shows the report with its plots.
+    """
+
+    def __init__(
+        self,
+        records: Iterable[Record],
+        *,
+        checker: Checker | None = None,
+        suite: str = "",
+        seed: int = 0,
+        strict: bool = False,
+        gaps: Sequence[str] = (),
+    ) -> None:
+        """The records may come from several checkers or processes.
+
+        Args:
+            checker: Adds its device and what its backend offers to the report.
+            suite, seed: Where the cases came from, for the report.
+            strict: Undecided and unsupported cases count as failures.
+            gaps: Sentences on what should have run and did not. Any one of them keeps the result from passing.
+        """
+        self.records: list[Record] = list(records)
+        self._run = _core.Run(self.records, checker._bench if checker else None, suite, seed, strict, list(gaps))
+
+    @property
+    def exit_code(self) -> int:
+        """The command's: 0 for a pass, 1 for a fault, 3 if it could not be checked."""
+        return self._run.exit_code
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == PASSED
+
+    @property
+    def failures(self) -> list[Record]:
+        """The failed cases that are not known failures, shrunk ones first."""
+        return sorted((each for each in self.records if each.is_new_failure), key=lambda each: each.shrunk is None)
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes an output folder, as `--out` does, and gives the path of its report.html."""
+        return Path(self._run.write(os.fspath(folder)))
+
+    def raise_unless_passed(self, cause: BaseException | None = None) -> None:
+        """Raises CheckFailed or NotChecked, with this result as its `result`."""
+        __tracebackhide__ = True  # pytest then points at the user's line
+        if self.passed:
+            return
+        error = CheckFailed(str(self)) if self.exit_code == FAULT else NotChecked(str(self))
+        error.result = self
+        raise error from cause
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self._run.text().strip()
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and scripts apart from the notebook's.
+        style = "width: 100%; height: 40em; border: 0; resize: vertical"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self._run.html())}"></iframe>'
