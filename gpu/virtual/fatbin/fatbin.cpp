@@ -61,6 +61,19 @@ PackedPtx packed_ptx(const EntryHeader& entry, std::span<const std::byte> payloa
   return {architecture, compression, take(payload, entry.compressed_bytes), entry.unpacked_bytes};
 }
 
+void require_within_limits(std::span<const PackedPtx> files) {
+  uint64_t room = kMaxPtxBytes;
+  for (const PackedPtx& ptx : files) {
+    if (ptx.text_bytes > room || ptx.payload.size() > kMaxPtxBytes) {
+      throw could_not_check(
+          "a fat binary claims more than 256 MiB of PTX in one file, or in those linked together, which is past the "
+          "limit. Split the file, or build without -G");
+    }
+    if (ptx.text_bytes > kBestRatio * ptx.payload.size()) throw damaged_fat_binary("its sizes disagree");
+    room -= ptx.text_bytes;
+  }
+}
+
 }  // namespace
 
 FatBinary read_fat_binary(std::span<const std::byte> bytes) {
@@ -99,10 +112,7 @@ std::optional<PackedPtx> choose_ptx(const FatBinary& binary) {
 }
 
 std::string unpack(const PackedPtx& ptx) {
-  if (ptx.text_bytes > kMaxPtxBytes || ptx.payload.size() > kMaxPtxBytes) {
-    throw could_not_check("a fat binary claims more than 512 MiB of PTX in one file, which is past the limit");
-  }
-  if (ptx.text_bytes > kBestRatio * ptx.payload.size()) throw damaged_fat_binary("its sizes disagree");
+  require_within_limits({&ptx, 1});
   std::string text(ptx.text_bytes, '\0');
   const auto* packed = reinterpret_cast<const char*>(ptx.payload.data());
   switch (ptx.compression) {
@@ -123,6 +133,13 @@ std::string unpack(const PackedPtx& ptx) {
   }
   text.resize(std::strlen(text.c_str()));
   return text;
+}
+
+std::vector<std::string> unpack(std::span<const PackedPtx> files) {
+  require_within_limits(files);
+  std::vector<std::string> texts;
+  for (const PackedPtx& ptx : files) texts.push_back(unpack(ptx));
+  return texts;
 }
 
 }  // namespace lockstep::vgpu

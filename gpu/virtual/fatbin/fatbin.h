@@ -27,7 +27,8 @@ struct FatBinary {
   std::vector<PackedPtx> ptx;
 };
 
-inline constexpr uint64_t kMaxPtxBytes = uint64_t{512} << 20;
+// Of one file, or of all that are linked together.
+inline constexpr uint64_t kMaxPtxBytes = uint64_t{256} << 20;
 
 inline constexpr const char* kNoPtx =
     "it holds machine code but no PTX. Build it with `-arch=sm_80` or `-gencode arch=compute_80,code=compute_80`, or "
@@ -50,5 +51,7 @@ std::vector<FatBinary> read_fat_binaries(std::span<const std::byte> section);
 std::optional<PackedPtx> choose_ptx(const FatBinary& binary);
 
 std::string unpack(const PackedPtx& ptx);
+// Files that are linked together. Their sizes are checked before any is unpacked.
+std::vector<std::string> unpack(std::span<const PackedPtx> files);
 
 }  // namespace lockstep::vgpu

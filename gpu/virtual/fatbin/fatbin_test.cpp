@@ -1,6 +1,6 @@
 #include "gpu/virtual/fatbin/fatbin.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <lz4.h>
 #include <zstd.h>
 
@@ -93,6 +93,21 @@ TEST(FatBinary, DamageGivesAnErrorOrTextOfBoundedSize) {
     }
   }
   EXPECT_GT(refused, 100);
+}
+
+TEST(FatBinary, RefusesDecompressionBombs) {
+  const std::string spaces(1 << 20, ' ');
+  Bytes payload(128 << 10);
+  const size_t packed = ZSTD_compress(payload.data(), payload.size(), spaces.data(), spaces.size(), 1);
+  const auto claiming = [&](uint64_t text_bytes, size_t payload_bytes) {
+    return PackedPtx{80, Compression::zstd, std::span(payload).first(payload_bytes), text_bytes};
+  };
+  const auto refused_with = [](const char* words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); };
+  EXPECT_THAT([&] { unpack(claiming(spaces.size(), packed)); }, refused_with("sizes disagree"));
+  EXPECT_THAT([&] { unpack(claiming(1000, packed)); }, refused_with("does not unpack"));
+  EXPECT_THAT([&] { unpack(claiming(kMaxPtxBytes + 1, payload.size())); }, refused_with("past the limit"));
+  EXPECT_THAT([&] { unpack(std::vector(3, claiming(kMaxPtxBytes / 2, payload.size()))); },
+              refused_with("past the limit"));
 }
 
 TEST(FatBinary, AWrapperMayNotLeadOutsideTheProgram) {

@@ -16,6 +16,9 @@ set_source_files_properties(instructions/atomic.cpp instructions/control.cpp ins
 set_source_files_properties(instructions/approximate.cpp instructions/convert.cpp instructions/floating.cpp
                             instructions/half.cpp instructions/matrix_product.cpp PROPERTIES UNITY_GROUP reals)
 
+if(TARGET vgpu-machine-tests)
+  target_compile_definitions(vgpu-machine-tests PRIVATE LOCKSTEP_PTX_SEEDS="${PROJECT_SOURCE_DIR}/harness/fuzz/seeds/ptx")
+endif()
 if(TARGET vgpu-machine-bench)
   set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/bench_kernels)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/bench_kernels.ptx)

@@ -7,8 +7,6 @@
 namespace lockstep::vgpu::ptx {
 namespace {
 
-constexpr int kDeepestOperand = 4, kDeepestScope = 256;
-
 class BodyReader {
  public:
   BodyReader(const Unit& unit, const Function& function) : lexer_(unit.text, function.body) {}
@@ -25,6 +23,7 @@ class BodyReader {
 
   void open_scope() {
     if (++depth_ > kDeepestScope) lexer_.fail("fewer nested braces");
+    lexer_.note_declaration();
     body_.scopes.push_back({.parent = scope_});
     scope_ = static_cast<int>(body_.scopes.size()) - 1;
   }
@@ -60,6 +59,7 @@ class BodyReader {
   }
 
   int add_position(const Place& place, int inlined_at) {
+    lexer_.require_within(body_.positions.size() + 1, kMostPositions, "source positions in one function");
     body_.positions.push_back({place[0], place[1], inlined_at});
     return latest_at_[place] = static_cast<int>(body_.positions.size()) - 1;
   }
@@ -87,12 +87,15 @@ class BodyReader {
     }
     statement.opcode = lexer_.name();
     if (lexer_.accept(":")) return read_labelled(scope, statement.opcode);
+    lexer_.require_within(statement.opcode.size(), kLongestOpcode, "characters in an opcode");
+    lexer_.require_within(body_.statements.size() + 1, kMostStatements, "statements in one function");
     if (lexer_.peek() != ";") statement.operands = read_operands(0);
     lexer_.expect(";");
     body_.statements.push_back(std::move(statement));
   }
 
   void read_labelled(Scope& scope, std::string_view label) {
+    lexer_.note_declaration();
     if (lexer_.accept(".callprototype") || lexer_.accept(".calltargets")) {
       lexer_.skip_past(";");
     } else if (lexer_.accept(".branchtargets")) {
@@ -107,8 +110,8 @@ class BodyReader {
     do {
       operands.push_back(read_operand(depth));
       if (lexer_.accept("|")) {
-        Operand pair{.kind = Operand::Kind::list, .elements = {operands.back(), read_operand(depth)}};
-        operands.back() = std::move(pair);
+        Operand second = read_operand(depth);
+        operands.back() = {.kind = Operand::Kind::list, .elements = {operands.back(), std::move(second)}};
       }
     } while (lexer_.accept(","));
     return operands;
@@ -123,6 +126,7 @@ class BodyReader {
 
   Operand read_operand(int depth) {
     if (depth > kDeepestOperand) lexer_.fail("fewer nested brackets");
+    lexer_.require_within(++operands_, kMostOperands, "operands in one function");
     if (lexer_.accept("{")) return read_list("}", depth);
     if (lexer_.accept("(")) return read_list(")", depth);
     if (lexer_.accept("[")) {
@@ -144,6 +148,7 @@ class BodyReader {
   Lexer lexer_;
   Body body_;
   int scope_ = -1, depth_ = 0, position_ = -1;
+  size_t operands_ = 0;
   std::map<Place, int> latest_at_;
 };
 

@@ -7,8 +7,6 @@
 namespace lockstep::vgpu::ptx {
 namespace {
 
-constexpr uint64_t kLargestVariable = uint64_t{1} << 35, kLargestAlignment = 1 << 16, kMostRegisters = 1 << 24;
-
 // What all variables of one declaration share.
 Variable read_kind(Lexer& lexer) {
   if (!at_declaration(lexer)) lexer.fail("a state space");
@@ -49,6 +47,7 @@ Variable read_kind(Lexer& lexer) {
 }
 
 void read_name_and_extents(Lexer& lexer, Variable& variable) {
+  lexer.note_declaration();
   variable.name = lexer.name();
   if (lexer.accept("<")) {
     variable.numbered = static_cast<uint32_t>(lexer.count(kMostRegisters));
@@ -73,6 +72,7 @@ Relocation read_address(Lexer& lexer) {
 void read_element(Lexer& lexer, Variable& variable) {
   const size_t offset = variable.first_value.size();
   const uint32_t size = std::min(size_of(variable.type), 8U);
+  lexer.note_values(size_of(variable.type));
   variable.first_value.resize(offset + size_of(variable.type));
   uint32_t first_byte = 0;
   const bool is_masked = lexer.at_number();
@@ -84,6 +84,7 @@ void read_element(Lexer& lexer, Variable& variable) {
     }
     first_byte = std::countr_zero(bits) / 8 % 8;  // 0xFF00(table) is the address's second byte
   }
+  lexer.note_declaration();
   Relocation relocation = read_address(lexer);
   if (is_masked) lexer.expect(")");
   relocation.offset = offset;

@@ -41,7 +41,8 @@ size_t next_stop(std::string_view text, size_t at) {
 
 // Whether the word so far is a decimal number that stops at the sign of its exponent: "1.5e".
 bool awaits_exponent(std::string_view word) {
-  return (word.back() == 'e' || word.back() == 'E') &&
+  constexpr size_t kLongestNumber = 1100;  // the exact digits of any double
+  return (word.back() == 'e' || word.back() == 'E') && word.size() < kLongestNumber &&
          std::all_of(word.begin(), word.end() - 1, [](char c) { return is_digit(c) || c == '.'; }) && word.size() > 1;
 }
 
@@ -215,6 +216,10 @@ void Lexer::fail(std::string_view expected) const {
       found.begin(), found.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   found = at_end() ? "the end" : "'" + found + "'";
   throw damaged(text_, token_.data(), fmt::format("expected {}, found {}", expected, found));
+}
+
+void Lexer::require_within(size_t count, size_t limit, std::string_view things) const {
+  if (count > limit) throw past_limit(text_, token_.data(), limit, things);
 }
 
 }  // namespace lockstep::vgpu::ptx

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "gpu/virtual/ptx/limits.h"
 #include "gpu/virtual/ptx/syntax.h"
 
 namespace lockstep::vgpu::ptx {
@@ -32,6 +33,10 @@ class Lexer {
   void skip_past(std::string_view token);
 
   [[noreturn]] void fail(std::string_view expected) const;
+  // For whatever is kept of the text, so that no text can make its syntax grow without bound.
+  void require_within(size_t count, size_t limit, std::string_view things) const;
+  void note_declaration() { require_within(++declarations_, kMostDeclarations, "declarations"); }
+  void note_values(size_t bytes) { require_within(value_bytes_ += bytes, kMostValueBytes, "bytes of initial values"); }
 
  private:
   void advance();
@@ -39,6 +44,7 @@ class Lexer {
   size_t after_string(size_t at) const;
 
   std::string_view text_, rest_, token_;
+  size_t declarations_ = 0, value_bytes_ = 0;
 };
 
 }  // namespace lockstep::vgpu::ptx

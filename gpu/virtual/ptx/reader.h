@@ -15,5 +15,7 @@ Body read_body(const Unit& unit, const Function& function);
 
 // The error for a fault at `place`, which points into `text`.
 Error damaged(std::string_view text, const char* place, std::string_view fault);
+// The same for more `things` than limits.h allows.
+Error past_limit(std::string_view text, const char* place, size_t limit, std::string_view things);
 
 }  // namespace lockstep::vgpu::ptx

@@ -77,11 +77,19 @@ Error damaged(std::string_view text, const char* place, std::string_view fault) 
       "The program's PTX cannot be read at its line {}: {}. Rebuild the program with nvcc 12 or 13.", line, fault));
 }
 
+Error past_limit(std::string_view text, const char* place, size_t limit, std::string_view things) {
+  return could_not_check(
+      fmt::format("At its line {}, the program's PTX passes the virtual GPU's limit of {} {}. Split the file, or "
+                  "inline and unroll less.",
+                  1 + std::count(text.data(), place, '\n'), limit, things));
+}
+
 Unit read_unit(std::string_view text) {
   Unit unit{.text = text};
   Lexer lexer(text, text);
   read_header(lexer, unit);
   while (!lexer.at_end()) {
+    if (!at_declaration(lexer)) lexer.note_declaration();
     if (lexer.accept(".file")) {
       const auto number = static_cast<uint32_t>(lexer.count(UINT32_MAX));
       unit.files[number] = lexer.quoted();

@@ -16,8 +16,7 @@ void Modules::remove(Image& image) {
 
 Module& Modules::load(Image& image, int device) {
   if (const auto found = image.loaded.find(device); found != image.loaded.end()) return *found->second;
-  std::vector<std::string> texts;
-  for (const PackedPtx& ptx : registered_ptx(image.wrapper)) texts.push_back(unpack(ptx));
+  std::vector<std::string> texts = unpack(registered_ptx(image.wrapper));
   if (texts.empty()) throw could_not_check(fmt::format("{} cannot run: {}", file_that_holds(image.wrapper), kNoPtx));
   Module& module = machine_.load(std::move(texts), device);
   image.loaded[device] = &module;

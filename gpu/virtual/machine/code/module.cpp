@@ -33,7 +33,7 @@ Module::Module(std::vector<std::string> texts, int device, AddressSpace& memory,
     remove_variables();
     throw;
   }
-  initialize_variables();
+  write_first_values();  // new memory holds zeros, and a huge variable costs nothing until it is touched
 }
 
 Module::~Module() { remove_variables(); }
@@ -72,9 +72,15 @@ void Module::define_symbols(size_t unit) {
 }
 
 void Module::initialize_variables() {
+  for (const Variable& variable : variables_) {
+    std::fill_n(variable.region->data, variable.region->info.size, std::byte{0});
+  }
+  write_first_values();
+}
+
+void Module::write_first_values() {
   for (const auto& [unit, declaration, region] : variables_) {
-    std::byte* rest = std::copy(declaration->first_value.begin(), declaration->first_value.end(), region->data);
-    std::fill(rest, region->data + region->info.size, std::byte{0});
+    std::copy(declaration->first_value.begin(), declaration->first_value.end(), region->data);
     region->defined.set(0, region->info.size, true);
     for (const ptx::Relocation& relocation : declaration->relocations) {
       const Symbol* symbol = find(unit, relocation.symbol);  // a table may name a function that nobody defines

@@ -58,6 +58,7 @@ class Module {
   };
 
   void define_symbols(size_t unit);
+  void write_first_values();
   void remove_variables();
 
   const std::vector<std::string> texts_;

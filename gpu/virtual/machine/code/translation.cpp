@@ -9,6 +9,7 @@
 #include "gpu/virtual/machine/code/program.h"
 #include "gpu/virtual/machine/execution/handlers.h"
 #include "gpu/virtual/machine/instructions/table.h"
+#include "gpu/virtual/ptx/limits.h"
 #include "gpu/virtual/ptx/reader.h"
 
 namespace lockstep::vgpu {
@@ -76,17 +77,22 @@ void Translation::note_argument_pointer(const ptx::Statement& statement) {
       statement.opcode == "mov.b64" || statement.opcode == "mov.u64" || statement.opcode == "cvta.param.u64";
   if ((!adds && !copies) || !statement.guard.name.empty() || operands[0].name.empty()) return;
   const auto offset = argument_offset(operands[1].name, statement.scope);
-  if (!offset) return;
-  const auto is_pointer = [&](const ptx::Operand& operand) {
-    return operand.kind == ptx::Operand::Kind::name && operand.name == operands[0].name;
-  };
-  const auto sets_it = [&](const ptx::Statement& other) {
-    if (other.operands.empty()) return false;
-    const ptx::Operand& result = other.operands[0];
-    return is_pointer(result) || std::any_of(result.elements.begin(), result.elements.end(), is_pointer);
-  };
-  if (std::count_if(body_.statements.begin(), body_.statements.end(), sets_it) != 1) return;
+  if (!offset || times_set(operands[0].name) != 1) return;
   argument_pointers_[operands[0].name] = *offset + operands[1].value + (adds ? operands[2].value : 0);
+}
+
+// How many statements have the name as their first operand, or within it.
+uint32_t Translation::times_set(std::string_view name) {
+  if (!times_set_.empty()) return times_set_[name];
+  for (const ptx::Statement& statement : body_.statements) {
+    if (statement.operands.empty()) continue;
+    const auto count = [&](const ptx::Operand& result) {
+      if (result.kind == ptx::Operand::Kind::name) ++times_set_[result.name];
+    };
+    count(statement.operands[0]);
+    for (const ptx::Operand& element : statement.operands[0].elements) count(element);
+  }
+  return times_set_[name];
 }
 
 std::optional<size_t> Translation::argument_offset(std::string_view name, uint32_t scope) {
@@ -188,10 +194,13 @@ uint32_t Translation::label(std::string_view name, uint32_t scope) const {
   throw damaged(name, "a branch has no such label");
 }
 
-std::vector<uint32_t> Translation::jump_table(std::string_view name, uint32_t scope) const {
+std::vector<uint32_t> Translation::jump_table(std::string_view name, uint32_t scope) {
   for (int at = static_cast<int>(scope); at >= 0; at = body_.scopes[at].parent) {
     const auto found = body_.scopes[at].jump_tables.find(name);
     if (found == body_.scopes[at].jump_tables.end()) continue;
+    if ((jump_targets_ += found->second.size()) > ptx::kMostOperands) {
+      throw ptx::past_limit(unit_.text, name.data(), ptx::kMostOperands, "jump targets in one function");
+    }
     std::vector<uint32_t> targets;
     for (const std::string_view target : found->second) targets.push_back(label(target, scope));
     return targets;

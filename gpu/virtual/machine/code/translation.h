@@ -37,7 +37,7 @@ class Translation {
   std::optional<size_t> device_function(std::string_view name) const;  // its number in the module
   // Of a statement; run() turns that into the index of an instruction.
   uint32_t label(std::string_view name, uint32_t scope) const;
-  std::vector<uint32_t> jump_table(std::string_view name, uint32_t scope) const;
+  std::vector<uint32_t> jump_table(std::string_view name, uint32_t scope);
 
   Slot constant(uint64_t bits, uint32_t size);
   Slot argument_constant(size_t offset, Type type);
@@ -59,6 +59,7 @@ class Translation {
   Site site_of(const ptx::Statement& statement);
   void translate(const ptx::Statement& statement);
   void note_argument_pointer(const ptx::Statement& statement);
+  uint32_t times_set(std::string_view name);
 
   Program& program_;
   const Module::Definition definition_;
@@ -71,6 +72,8 @@ class Translation {
   std::map<std::pair<const ptx::Variable*, uint32_t>, uint32_t> register_numbers_;
   std::map<std::pair<uint64_t, uint32_t>, Slot> constants_;
   std::map<std::string_view, size_t> argument_pointers_;
+  std::unordered_map<std::string_view, uint32_t> times_set_;
+  size_t jump_targets_ = 0;
   std::optional<Slot> carry_;
   std::vector<Site> sites_;  // of the body's positions
   const char* counted_to_;
