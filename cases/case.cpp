@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "cases/call_options.h"
+#include "cases/limits.h"
 #include "reference/operators.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -15,7 +16,6 @@ namespace lockstep {
 namespace {
 
 constexpr double kGiB = 1 << 30;
-constexpr size_t kLongestLine = 4096;
 
 std::optional<std::string> take(Options::Values& values, std::string_view key) {
   const auto found = values.find(key);
@@ -65,12 +65,25 @@ void note_printed_keys(Case& made, const std::vector<Option>& keys) {
   }
 }
 
+// A second backward and the gradients are no choices in eval, though they are spelled rightly.
+void refuse_if_only_in_training(const Case& made, const Option& key, const std::string& text) {
+  if (made.options.training() || key.kind != Option::Kind::choice || std::ranges::count(key.values, text) > 0) return;
+  Options::Values training = made.options.values();
+  training["mode"] = "train";
+  for (const Option& other : call_options(*made.op, Options(std::move(training)))) {
+    if (other.name != key.name || std::ranges::count(other.values, text) == 0) continue;
+    throw bad_input(fmt::format("{}={} needs mode=train, since mode=eval has no backward pass and no masks. Keep one.",
+                                key.name, text));
+  }
+}
+
 void set_call(Case& made, Options::Values given) {
   const bool ordinary = given.empty();
   const std::vector<Option> keys = call_options(*made.op, made.options);
   Options::Values call;
   for (const Option& key : keys) {
     const auto text = take(given, key.name);
+    if (text) refuse_if_only_in_training(made, key, *text);
     call.emplace(key.name, text ? key.canonical(*text) : key.fallback);
   }
   if (!given.empty()) refuse_key(made, given.begin()->first);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cases/limits.h"
 #include "cases/text_file.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -33,12 +34,19 @@ std::string_view without_comment(std::string_view line) {
 
 }  // namespace
 
-std::vector<ListedCase> read_case_list(const std::filesystem::path& path) {
+std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t so_far) {
   std::string text = read_edited_text(path);
   std::replace(text.begin(), text.end(), '\t', ' ');
+  const std::vector<std::string> lines = split(text, '\n');
+  const size_t count = std::ranges::count_if(lines, [](const auto& line) { return !without_comment(line).empty(); });
+  if (so_far + count > kMostListedCases) {
+    throw bad_input(fmt::format("{} goes past the limit of {} cases in all. Split the work over several runs.",
+                                path.string(), kMostListedCases));
+  }
+
   std::vector<ListedCase> entries;
   int64_t number = 0;
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& line : lines) {
     ++number;
     if (without_comment(line).empty()) continue;
     try {

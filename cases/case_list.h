@@ -17,8 +17,8 @@ struct ListedCase {
   bool flaky = false;   // flaky: it fails under some schedules only
 };
 
-// Throws bad input that names the line.
-std::vector<ListedCase> read_case_list(const std::filesystem::path& path);
+// Throws bad input that names the line. `so_far` cases from other files count towards the limit.
+std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t so_far = 0);
 
 std::string list_entry(const ListedCase& entry, std::string_view comment);
 

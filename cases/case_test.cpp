@@ -8,6 +8,7 @@
 #include "cases/moves.h"
 #include "cases/suite.h"
 #include "reference/description/draw.h"
+#include "reference/operators.h"
 #include "support/error.h"
 
 namespace lockstep {
@@ -63,7 +64,11 @@ TEST(CaseLine, RefusalsNameTheCause) {
       {"lstm:v=2", "later Lockstep"},
       {"lstm:T=100000000,N=1000", "memory limit"},
       {"lstm:T=2000000000,N=2000000000,C=2000000000,H=2000000000", "memory limit"},
+      {"lstm:T=9999999999", "from 1 to 2147483647"},
       {"lstm:calls=repeat,stream=late", "Keep one"},
+      {"lstm:mode=eval,calls=second-backward", "calls=second-backward needs mode=train"},
+      {"lstm:mode=eval,offset=dx", "offset=dx needs mode=train"},
+      {"lstm:mode=eval,calls=repaet", "Did you mean 'repeat'?"},
   };
   for (const auto& row : table)
     EXPECT_THAT(refusal([&] { parse_case(row.first); }), HasSubstr(row.second)) << row.first;
@@ -86,6 +91,31 @@ TEST(CaseLine, AnyDamagedLineIsRefusedOrPrintsAsValidInput) {
     });
   }
   EXPECT_GT(accepted, 20);
+}
+
+// Unlike damage to one character, this reaches every operator's conflicts and tensors with extreme values.
+TEST(CaseLine, AnyMixOfKeysIsRefusedOrPrintsAsValidInput) {
+  const std::vector<std::string> numbers = {"0",      "1",     "2",          "3",   "-1", "0.5",
+                                            "1e-320", "65536", "2147483647", "inf", ""};
+  Draw draw(1, "mixes");
+  const auto pick = [&](const auto& items) -> const auto& { return items[draw.below(std::ssize(items))]; };
+  int accepted = 0;
+  for (const Operator& op : all_operators()) {
+    const std::vector<Option> keys = make_case(op, {}).keys();
+    for (int round = 0; round < 100; ++round) {
+      std::string line = op.name + ':';
+      for (int64_t count = 1 + draw.below(4); count > 0; --count) {
+        const Option& key = pick(keys);
+        line += key.name + '=' + pick(key.kind == Option::Kind::choice ? key.values : numbers) + ',';
+      }
+      refusal([&] {
+        const Case first = parse_case(line);
+        ++accepted;
+        EXPECT_NO_THROW(EXPECT_EQ(parse_case(first.line()).options.values(), first.options.values())) << line;
+      });
+    }
+  }
+  EXPECT_GT(accepted, 1000);
 }
 
 TEST(CasePattern, Matches) {
@@ -141,6 +171,32 @@ TEST(SuiteFile, RefusalsNameTheLine) {
   }
   EXPECT_EQ(load_suite(file_with("SUITE.TOML", "cases = 'nll'")).cases.size(), 1U);
   EXPECT_THAT(refusal([] { load_suite("smok"); }), HasSubstr("Did you mean 'smoke'?"));
+}
+
+std::string repeated(const std::string& text, size_t times) {
+  std::string whole;
+  while (times-- > 0) whole += text;
+  return whole;
+}
+
+TEST(SuiteFile, IsRefusedPastEachLimit) {
+  const std::string part = file_with("part.txt", "nll\n");
+  const std::array<std::string, 3> table[] = {
+      {"big.txt", std::string((16 << 20) + 1, ' '), "larger than 16 MiB"},
+      {"big.txt", std::string(1'000'001, '\n'), "more than 1000000 lines"},
+      {"big.txt", repeated("nll\n", 100'001), "limit of 100000 cases"},
+      {"big.toml", "a = [" + std::string(2'000'000, ',') + "]", "more than 2000000 commas"},
+      {"big.toml", "cases = [" + repeated("'nll',", 100'001) + "]", "limit of 100000"},
+      {"big.toml", "thresholds = [" + repeated("7,", 1001) + "]", "limit of 1000 "},
+      {"big.toml", "[[generate]]\nfor = [" + repeated("'*',", 10'001) + "]", "limit of 10000 "},
+      {"big.toml", "avoid = '" + repeated("nll|", 1100) + "nll'", "at most 4096 characters"},
+      {"big.toml", "include = [" + repeated("'" + part + "',", 100) + "]", "at most 100 files"},
+  };
+  for (const auto& row : table) {
+    const std::string path = file_with(row[0], row[1]);
+    EXPECT_THAT(refusal([&] { load_suite(path); }), HasSubstr(row[2]));
+    std::filesystem::remove(path);
+  }
 }
 
 TEST(Moves, TakeAlongWhatDependsOnThem) {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "cases/limits.h"
 #include "reference/operators.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -92,6 +93,7 @@ std::vector<const Operator*> operators_called(std::string_view name) {
 }
 
 CasePattern::CasePattern(std::string_view text) : text_(trim(text)) {
+  if (text.size() > kLongestLine) throw bad_input(fmt::format("a pattern has at most {} characters.", kLongestLine));
   const size_t colon = text.find(':');
   for (const std::string& name : split(text.substr(0, colon), '|')) {
     for (const Operator* op : operators_called(trim(name))) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cases/case_list.h"
+#include "cases/limits.h"
 #include "cases/toml_table.h"
 #include "support/error.h"
 #include "support/installation.h"
@@ -35,6 +36,7 @@ Cover read_cover(const TomlTable& table) {
 
 void read_group(const TomlTable& table, std::vector<Group>& groups) {
   table.expect_keys({"for", "cover", "count", "cost"});
+  table.expect_at_most("for", kMostPatterns, groups.size());
   const Group all{.place = table.place(),
                   .pattern = CasePattern("*"),
                   .cover = read_cover(table),
@@ -54,32 +56,50 @@ fs::path locate(const std::string& name_or_path, const fs::path& base) {
                               spelling_advice(name_or_path, built_in_suite_names())));
 }
 
-// `open` holds the files that include this one.
-Suite read_suite(const fs::path& path, std::vector<fs::path> open) {
-  Suite suite;
-  if (strcasecmp(path.extension().c_str(), ".toml") != 0) {
-    for (ListedCase& entry : read_case_list(path)) suite.cases.push_back(std::move(entry.listed));
-    return suite;
+// Gathers a file, and all that it includes, into one suite.
+class SuiteReader {
+ public:
+  Suite read(const fs::path& path) && {
+    add_file(path);
+    return std::move(suite_);
   }
-  const TomlTable file = TomlTable::read(path);
-  const fs::path identity = fs::weakly_canonical(path);
-  if (std::count(open.begin(), open.end(), identity) > 0 || open.size() > kDeepestInclude) {
-    throw bad_input(
-        fmt::format("{} includes itself, or lies under more than {} others.", path.string(), kDeepestInclude));
-  }
-  open.push_back(identity);
 
-  file.expect_keys({"format", "summary", "include", "cases", "thresholds", "avoid", "generate"});
-  suite.summary = file.text("summary");
-  suite.thresholds = file.integers("thresholds", 1, INT32_MAX - 1);
-  file.for_each_text("include", [&](const std::string& name) {
-    merge_suite(suite, read_suite(locate(name, path.parent_path()), open));
-  });
-  file.for_each_text("cases", [&](const std::string& line) { suite.cases.push_back(parse_case(line)); });
-  file.for_each_text("avoid", [&](const std::string& pattern) { suite.avoided.emplace_back(pattern); });
-  for (const TomlTable& table : file.tables("generate")) read_group(table, suite.groups);
-  return suite;
-}
+ private:
+  void add_file(const fs::path& path) {
+    if (++files_ > kMostSuiteFiles) {
+      throw bad_input(fmt::format("a suite is made of at most {} files. Merge some.", kMostSuiteFiles));
+    }
+    if (strcasecmp(path.extension().c_str(), ".toml") == 0) return add_toml(path);
+    for (ListedCase& entry : read_case_list(path, suite_.cases.size())) suite_.cases.push_back(std::move(entry.listed));
+  }
+
+  void add_toml(const fs::path& path) {
+    const TomlTable file = TomlTable::read(path);
+    const fs::path identity = fs::weakly_canonical(path);
+    if (std::ranges::count(open_, identity) > 0 || open_.size() > kDeepestInclude) {
+      throw bad_input(
+          fmt::format("{} includes itself, or lies under more than {} others.", path.string(), kDeepestInclude));
+    }
+    file.expect_keys({"format", "summary", "include", "cases", "thresholds", "avoid", "generate"});
+    open_.push_back(identity);
+    file.for_each_text("include", [&](const std::string& name) { add_file(locate(name, path.parent_path())); });
+    open_.pop_back();
+
+    file.expect_at_most("thresholds", kMostThresholds, suite_.thresholds.size());
+    file.expect_at_most("cases", kMostListedCases, suite_.cases.size());
+    file.expect_at_most("avoid", kMostPatterns, suite_.avoided.size());
+    file.expect_at_most("generate", kMostPatterns, suite_.groups.size());
+    suite_.summary = file.text("summary");  // the outermost file comes last
+    for (const int64_t size : file.integers("thresholds", 1, INT32_MAX - 1)) suite_.thresholds.push_back(size);
+    file.for_each_text("cases", [&](const std::string& line) { suite_.cases.push_back(parse_case(line)); });
+    file.for_each_text("avoid", [&](const std::string& pattern) { suite_.avoided.emplace_back(pattern); });
+    for (const TomlTable& table : file.tables("generate")) read_group(table, suite_.groups);
+  }
+
+  Suite suite_;
+  std::vector<fs::path> open_;  // the files that include the present one
+  size_t files_ = 0;
+};
 
 template <class T>
 void append(std::vector<T>& items, const std::vector<T>& more) {
@@ -90,7 +110,7 @@ void append(std::vector<T>& items, const std::vector<T>& more) {
 
 Suite load_suite(const std::string& name_or_path, const fs::path& base) {
   const fs::path path = locate(name_or_path, base);
-  Suite suite = read_suite(path, {});
+  Suite suite = SuiteReader().read(path);
   suite.name = name_or_path;
   if (suite.cases.empty() && suite.groups.empty()) {
     throw bad_input(fmt::format("{} holds no case. Add case lines or a [[generate]] table.", path.string()));

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 #include <iconv.h>
 
+#include <algorithm>
+
+#include "cases/limits.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace lockstep {
 namespace {
-
-constexpr uint64_t kMostBytes = 16 << 20;
 
 // Windows PowerShell redirects output as UTF-16.
 std::string from_utf16(std::string text, const std::filesystem::path& path) {
@@ -37,8 +38,8 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 }  // namespace
 
 std::string read_edited_text(const std::filesystem::path& path) {
-  if (File::for_reading(path).size() > kMostBytes) {
-    throw bad_input(fmt::format("{} is larger than {} MiB. Split it.", path.string(), kMostBytes >> 20));
+  if (File::for_reading(path).size() > kMostFileBytes) {
+    throw bad_input(fmt::format("{} is larger than {} MiB. Split it.", path.string(), kMostFileBytes >> 20));
   }
   std::string text = read_file(path);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(std::move(text), path);
@@ -46,6 +47,9 @@ std::string read_edited_text(const std::filesystem::path& path) {
     throw bad_input(fmt::format("{} is not a text file. Save it as UTF-8.", path.string()));
   }
   text = replaced(replaced(text, "\r\n", "\n"), "\r", "\n");
+  if (static_cast<size_t>(std::ranges::count(text, '\n')) > kMostFileLines) {
+    throw bad_input(fmt::format("{} has more than {} lines. Split it.", path.string(), kMostFileLines));
+  }
   return replaced(replaced(text, "\xEF\xBB\xBF", ""), "\xC2\xA0", " ");
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "cases/limits.h"
 #include "cases/text_file.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -31,6 +32,15 @@ void refuse_deep_keys(const std::string& text, const std::filesystem::path& path
     if (std::count(row.begin(), row.end(), '.') > kMostDots) {
       throw bad_input(fmt::format("{}:{}: this line is too long. Break it up.", path.string(), line));
     }
+  }
+}
+
+// A value of two bytes takes a hundred in memory.
+void refuse_too_many_values(const std::string& text, const std::filesystem::path& path) {
+  const size_t marks = std::ranges::count_if(text, [](char c) { return c == ',' || c == '.' || c == '[' || c == '{'; });
+  if (marks > kMostTomlMarks) {
+    throw bad_input(
+        fmt::format("{} has more than {} commas, dots and brackets. Split it.", path.string(), kMostTomlMarks));
   }
 }
 
@@ -59,6 +69,7 @@ struct TomlTable::Node {
 
 TomlTable TomlTable::read(const std::filesystem::path& path) {
   const std::string text = read_edited_text(path);
+  refuse_too_many_values(text, path);
   refuse_deep_keys(text, path);
   std::shared_ptr<const toml::table> document;
   try {
@@ -80,6 +91,11 @@ void TomlTable::expect_keys(const std::vector<std::string>& keys) const {
 }
 
 bool TomlTable::has(std::string_view key) const { return node_->table.contains(key); }
+
+void TomlTable::expect_at_most(std::string_view key, size_t most, size_t so_far) const {
+  if (so_far + items_of(node_->table.get(key)).size() <= most) return;
+  refuse(key, fmt::format("'{}' goes past the limit of {} in all. Split the work over several runs.", key, most));
+}
 
 std::string TomlTable::text(std::string_view key, std::string_view fallback) const {
   return has(key) ? node_->as_text(*node_->table.get(key), key) : std::string(fallback);

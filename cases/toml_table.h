@@ -18,6 +18,8 @@ class TomlTable {
 
   // Refuses any other key, and names the nearest of these.
   void expect_keys(const std::vector<std::string>& keys) const;
+  // Refuses a list that, with `so_far` items from elsewhere, has more than `most`.
+  void expect_at_most(std::string_view key, size_t most, size_t so_far = 0) const;
 
   bool has(std::string_view key) const;
   std::string text(std::string_view key, std::string_view fallback = "") const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cases/limits.h"
 #include "cases/toml_table.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -79,6 +80,9 @@ KnownFailure read_known_failure(const TomlTable& table) {
 Settings read_settings(const fs::path& path) {
   const TomlTable file = TomlTable::read(path);
   file.expect_keys({"format", "backends", "suites", "operators", "thresholds", "require", "known", "failures"});
+  file.expect_at_most("thresholds", kMostThresholds);
+  for (const char* key : {"backends", "suites"}) file.expect_at_most(key, kMostSuiteFiles);
+  for (const char* key : {"operators", "require", "known"}) file.expect_at_most(key, kMostPatterns);
   const fs::path folder = path.parent_path();
   Settings settings{.file = path,
                     .thresholds = file.integers("thresholds", 1, INT32_MAX - 1),
@@ -90,6 +94,9 @@ Settings read_settings(const fs::path& path) {
   file.for_each_text("suites", [&](const std::string& name) {
     const Suite suite = load_suite(name, folder);
     if (!settings.suite) settings.suite.emplace();
+    if (settings.suite->cases.size() + suite.cases.size() > kMostListedCases) {
+      throw bad_input("the suites list more than " + std::to_string(kMostListedCases) + " cases in all.");
+    }
     merge_suite(*settings.suite, suite);
     settings.suite->name += (settings.suite->name.empty() ? "" : "+") + name;
   });
@@ -98,6 +105,9 @@ Settings read_settings(const fs::path& path) {
   });
   file.for_each_text("require", [&](const std::string& text) {
     for (CasePattern& pattern : CasePattern(text).expanded()) settings.required.push_back(std::move(pattern));
+    if (settings.required.size() > kMostPatterns) {
+      throw bad_input("'require' stands for more than " + std::to_string(kMostPatterns) + " combinations in all.");
+    }
   });
   for (const TomlTable& table : file.tables("known")) settings.known.push_back(read_known_failure(table));
   return settings;
