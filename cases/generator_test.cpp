@@ -47,7 +47,9 @@ void expect_every_value(const Operator& op, const std::vector<Case>& cases) {
     for (const Option& key : tried.keys()) seen.insert(key.name + '=' + tried.value(key.name));
   }
   for (const Option& key : make_case(op, {}).keys()) {
-    for (const std::string& value : key.values) listed.insert(key.name + '=' + value);
+    for (const std::string& value : key.values) {
+      if (!key.is_on_request(value)) listed.insert(key.name + '=' + value);
+    }
     if (key.kind != Option::Kind::size) continue;
     for (const int size : {3, 31, 32, 33, 63, 64, 65, 127, 128, 129})
       listed.insert(key.name + '=' + std::to_string(size));

@@ -85,7 +85,7 @@ std::vector<Level> find_levels(CaseBuilder& builder) {
   std::vector<std::pair<const Option*, Options::Values>> dependent;
   for (const Option& option : builder.options()) {
     for (const std::string& value : option.values) {
-      if (value == option.fallback) continue;
+      if (value == option.fallback || option.is_on_request(value)) continue;
       const Options::Values form{{option.name, value}};
       if (builder.build(form)) {
         add_form(levels, option, form);

@@ -25,6 +25,22 @@ Array normalize(const Array& v, const Array& gamma) {
   return stored(standardize(v, kEpsilon) * gamma);
 }
 
+Option algorithm_option(bool persistent_on_request) {
+  Option option = choice_option("algorithm", {"stepwise", "persistent", "persistent-dynamic", "persistent-small"},
+                                "launches for each step, or the time loop inside one kernel: a general one, one "
+                                "compiled for these sizes, or one for a small H");
+  option.on_request.assign(option.values.begin() + (persistent_on_request ? 1 : 2), option.values.end());
+  return option;
+}
+
+Option math_option() {
+  Option option = choice_option("math", {"plain", "auto", "tensor", "converted", "half"},
+                                "what a library may use: nothing special; its default; tensor cores; those and f32 "
+                                "narrowed to f16; f16 arithmetic");
+  option.on_request.assign(option.values.begin() + 1, option.values.end());
+  return option;
+}
+
 Option activation_option() { return choice_option("activation", {"tanh", "relu"}, "φ; ReLU has slope 0 at 0"); }
 
 Array Activation::operator()(const Array& a, const Array& observed_h) const {

@@ -21,6 +21,10 @@ Array standardize(const Array& v, double epsilon);
 Array normalize(const Array& v, const Array& gamma);
 inline constexpr const char* kLayerNormEquation = "LN(v; γ) = γ ⊙ (v − mean v) / √(var v + 1e-5), over a whole row";
 
+// Keys that choose among a library's ways to compute the same equations.
+Option algorithm_option(bool persistent_on_request = true);
+Option math_option();
+
 Option activation_option();
 
 // The key `activation`, for a cell whose h is the activation itself.

@@ -46,7 +46,8 @@ Cell gru_cell() {
                         "h' = z ⊙ h + (1 − z) ⊙ n, or with update=candidate (1 − z) ⊙ h + z ⊙ n"},
           .gates = {"r", "z", "n"},
           .options = {choice_option("reset", {"after", "before"}, "whether r acts after or before the product with R"),
-                      choice_option("update", {"state", "candidate"}, "what z multiplies"), two_biases_option()},
+                      choice_option("update", {"state", "candidate"}, "what z multiplies"), two_biases_option(),
+                      algorithm_option(), math_option()},
           .has_candidate = true,
           .parameters = parameters,
           .bind = bind};

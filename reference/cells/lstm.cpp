@@ -66,9 +66,7 @@ Cell lstm_cell() {
                       real_option("clip", 0, 0, 1e4, {0.75, 2}, "c' is clamped to ± this; 0 for none"),
                       real_option("gate_clip", 0, 0, 1e4, {3}, "each gate's argument is clamped to ± this; 0 for none"),
                       flag_option("coupled", false, "f = 1 − i, and the f blocks of the parameters go unused"),
-                      choice_option(
-                          "algorithm", {"stepwise", "persistent"},
-                          "launches for each step, or the time loop inside one kernel; the results are the same")},
+                      algorithm_option(false), math_option()},
           .carries_c = true,
           .has_candidate = true,
           .parameters = parameters,

@@ -25,7 +25,7 @@ Cell rnn_cell() {
   return {.name = "rnn",
           .summary = "Elman's recurrent cell, with tanh or ReLU",
           .equations = {"h' = φ(xW + bx + hR + br)"},
-          .options = {activation_option(), two_biases_option()},
+          .options = {activation_option(), two_biases_option(), algorithm_option(), math_option()},
           .parameters = parameters,
           .bind = bind};
 }

@@ -52,6 +52,10 @@ std::string Option::canonical(std::string_view text) const {
   throw refuse(fmt::format("{} takes a whole number from {:.0f} to {:.0f}.", name, least, most));
 }
 
+bool Option::is_on_request(std::string_view value) const {
+  return std::find(on_request.begin(), on_request.end(), value) != on_request.end();
+}
+
 Option size_option(std::string name, int64_t fallback, std::string help) {
   Option option = integer_option(std::move(name), fallback, 1, kLargestSize, {}, std::move(help));
   option.kind = Option::Kind::size;

@@ -23,9 +23,12 @@ struct Option {
   // Only shapes the data, so a backend neither sees it nor needs to support it.
   bool data_only = false;
   bool most_excluded = false;  // as 1 is for a rate
+  // Those of `values` that few backends have. Generated cases try one only where the suite names it.
+  std::vector<std::string> on_request;
 
   // The one spelling of the value that `text` means. Throws bad input if it is not valid.
   std::string canonical(std::string_view text) const;
+  bool is_on_request(std::string_view value) const;
 };
 
 Option size_option(std::string name, int64_t fallback, std::string help);

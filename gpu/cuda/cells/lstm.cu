@@ -131,8 +131,8 @@ class Lstm : public Cell {
 };
 
 const bool registered = add_cell<Lstm>("lstm",
-                                       "peepholes projection clip gate_clip coupled algorithm h0 c0 h_n c_n zoneout "
-                                       "zoneout_c dropconnect candidate_dropout");
+                                       "peepholes projection clip gate_clip coupled algorithm=stepwise|persistent "
+                                       "h0 c0 h_n c_n zoneout zoneout_c dropconnect candidate_dropout");
 
 }  // namespace
 
