@@ -1,3 +1,3 @@
-foreach(part include virtual cuda planted)
+foreach(part include virtual cuda cudnn planted)
   add_subdirectory(${part})
 endforeach()

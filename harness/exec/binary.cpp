@@ -112,6 +112,11 @@ CudaBinary inspect(ElfFile file) {
 
 }  // namespace
 
+bool CudaBinary::links_cudnn() const {
+  return std::any_of(needed.begin(), needed.end(),
+                     [](const std::string& name) { return name.starts_with("libcudnn"); });
+}
+
 std::optional<CudaBinary> inspect_binary(const std::filesystem::path& file) {
   try {
     return inspect(ElfFile(file));
@@ -121,6 +126,7 @@ std::optional<CudaBinary> inspect_binary(const std::filesystem::path& file) {
 }
 
 std::optional<std::string> virtual_gpu_obstacle(const CudaBinary& binary) {
+  if (binary.links_cudnn()) return "it links cuDNN, which runs only on a real GPU";
   if (binary.static_runtime) {
     return fmt::format("it links the CUDA runtime statically. {}", vgpu::kSharedRuntimeAdvice);
   }

@@ -14,6 +14,8 @@ struct CudaBinary {
   bool static_runtime = false;
   bool has_device_code = false;
   bool has_ptx = false;
+
+  bool links_cudnn() const;
 };
 
 // Empty for a file that is not 64-bit ELF, such as a script, or that is damaged.

@@ -9,6 +9,7 @@
 
 #include "harness/backend/device.h"
 #include "harness/exec/binary.h"
+#include "harness/worker/cudnn_plugins.h"
 #include "harness/worker/process.h"
 #include "support/file.h"
 #include "support/installation.h"
@@ -71,6 +72,7 @@ fs::path find_plugin(const std::string& name) {
   std::error_code unreadable;
   if (fs::is_regular_file(name, unreadable)) return fs::absolute(name);
   if (fs::exists(name, unreadable)) throw bad_input("it is not a file. Give the path of the plugin's .so.");
+  if (name == "cudnn") throw could_not_check(kBuiltWithoutCudnn);
   std::vector<std::string> names;
   for (const auto& [known_name, file] : known) names.push_back(known_name);
   throw bad_input("it is neither a file nor a built-in backend. " +
@@ -82,10 +84,19 @@ std::string hash_of(const fs::path& file) {
   return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
 }
 
+// The virtual GPU's libraries let a CUDA plugin load where CUDA is not installed.
+Message describe(const fs::path& file) {
+  try {
+    return ask({"describe", file}, virtual_environment_if_any(), ExitCode::bad_input);
+  } catch (const Error& error) {
+    if (!is_missing_cudnn(error)) throw;
+    return ask({"describe", file}, with_cudnn_names(virtual_environment_if_any()), ExitCode::bad_input);
+  }
+}
+
 std::vector<Entry> entries_of(const fs::path& file) {
   if (!inspect_binary(file)) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
-  // The virtual GPU's libraries let a CUDA plugin load where CUDA is not installed.
-  const Message fields = ask({"describe", file}, virtual_environment_if_any(), ExitCode::bad_input);
+  const Message fields = describe(file);
   std::vector<Entry> entries;
   for (size_t i = 0; i + 2 < fields.size(); i += 3)
     entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
@@ -115,6 +126,7 @@ void use_card(Target& target, const std::string& device) {
     target.description = facts.at(0);
     target.device_count = std::stoi(facts.at(1));
   } catch (const Error& error) {
+    if (links_cudnn(target.backend.file)) throw needs_a_card(target.backend.name, error);
     throw could_not_check(fmt::format("--device {}: {} --device virtual needs no GPU.", device, error.what()));
   }
 }
@@ -168,6 +180,7 @@ Target open_target(const std::string& backend, const std::string& device, const 
     try {
       use_card(target, "cuda:0");
     } catch (const Error&) {
+      if (links_cudnn(target.backend.file)) throw;
       use_virtual_gpu(target);
     }
   }

@@ -1,0 +1,55 @@
+# The backend `cudnn`: a plugin like any user's. It is built where cuDNN 9 is found; CUDNN_ROOT names another place.
+
+if(NOT CUDAToolkit_FOUND)
+  return()
+endif()
+
+set(places ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${PROJECT_SOURCE_DIR}/build/cudnn ${CUDAToolkit_LIBRARY_DIR}/..)
+find_path(LOCKSTEP_CUDNN_INCLUDE_DIR cudnn_adv.h HINTS ${places} PATH_SUFFIXES include)
+find_library(LOCKSTEP_CUDNN_LIBRARY libcudnn.so.9 HINTS ${places} PATH_SUFFIXES lib lib64)
+if(NOT LOCKSTEP_CUDNN_INCLUDE_DIR OR NOT LOCKSTEP_CUDNN_LIBRARY)
+  message(STATUS "No cuDNN 9: building without the backend cudnn. `ci/setup test` can bring it.")
+  return()
+endif()
+
+add_library(cudnn-headers INTERFACE)
+target_include_directories(cudnn-headers SYSTEM INTERFACE ${LOCKSTEP_CUDNN_INCLUDE_DIR})
+target_include_directories(cudnn-headers INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(cudnn-headers INTERFACE CUDA::cudart)
+
+# The objects stand alone so that the tests can link the very same ones to the double.
+lockstep_glob(sources *.cpp)
+add_library(cudnn-adapters OBJECT ${sources})
+target_link_libraries(cudnn-adapters PUBLIC lockstep-plugin cudnn-headers)
+
+# Not libcudnn.so, which is the library's own name.
+add_library(cudnn-backend MODULE)
+target_link_libraries(cudnn-backend PRIVATE cudnn-adapters ${LOCKSTEP_CUDNN_LIBRARY})
+target_link_options(cudnn-backend PRIVATE LINKER:--no-undefined)
+set_target_properties(cudnn-backend PROPERTIES PREFIX "" OUTPUT_NAME cudnn)
+lockstep_ship(cudnn-backend ${LOCKSTEP_LIB_DIR}/backends)
+
+# cuDNN's names, each of which only says that it is not initialised. Where cuDNN is missing, this lets a plugin that
+# links it load for long enough to list its operators. No case ever runs with it.
+set(functions)
+foreach(part graph ops adv cnn)
+  file(READ ${LOCKSTEP_CUDNN_INCLUDE_DIR}/cudnn_${part}.h text)
+  string(REGEX MATCHALL "CUDNNWINAPI[ \n]+cudnn[A-Za-z0-9_]+" matches "${text}")
+  list(APPEND functions ${matches})
+endforeach()
+list(TRANSFORM functions REPLACE "CUDNNWINAPI[ \n]+(.+)" "extern \"C\" int \\1() { return 1001@end@ }")
+list(REMOVE_DUPLICATES functions)
+list(JOIN functions "\n" functions)
+set(end ";")
+file(CONFIGURE OUTPUT names.cpp CONTENT "${functions}\n")
+file(CONFIGURE OUTPUT names.map CONTENT "libcudnn.so.9 { global: cudnn*; };\n")
+add_library(cudnn-names MODULE ${CMAKE_CURRENT_BINARY_DIR}/names.cpp)
+target_compile_options(cudnn-names PRIVATE -O0)
+target_link_options(cudnn-names PRIVATE LINKER:-soname,libcudnn.so.9,--version-script=${CMAKE_CURRENT_BINARY_DIR}/names.map)
+set_target_properties(cudnn-names PROPERTIES PREFIX "" OUTPUT_NAME lockstep-dnn-names CXX_VISIBILITY_PRESET default
+                      EXPORT_COMPILE_COMMANDS OFF)
+lockstep_ship(cudnn-names ${LOCKSTEP_LIB_DIR}/virtual)
+
+if(LOCKSTEP_TESTS)
+  add_subdirectory(double)
+endif()

@@ -1,0 +1,18 @@
+# A strict double of the part of cuDNN that the adapters call, and the adapters linked to it. Neither is installed.
+
+add_library(strict-double SHARED basics.cpp ctc.cpp recurrence.cpp rnn_calls.cpp rnn_descriptors.cpp softmax.cpp)
+target_link_libraries(strict-double PUBLIC cudnn-headers)
+set_target_properties(strict-double PROPERTIES CXX_VISIBILITY_PRESET default)
+
+add_library(adapters-on-double MODULE slips.cpp)
+target_link_libraries(adapters-on-double PRIVATE cudnn-adapters strict-double)
+set_target_properties(adapters-on-double PROPERTIES PREFIX "")
+foreach(function cudaMemsetAsync cudnnSetStream cudnnSetRNNDescriptor_v8 cudnnBuildRNNDynamic cudnnSetRNNDataDescriptor
+        cudnnGetRNNWeightParams cudnnGetRNNTempSpaceSizes cudnnRNNBackwardData_v8 cudnnDestroy)
+  target_link_options(adapters-on-double PRIVATE LINKER:--wrap=${function})
+endforeach()
+target_link_options(adapters-on-double PRIVATE LINKER:--no-undefined)
+
+file(CONFIGURE OUTPUT real-library.txt CONTENT "${LOCKSTEP_CUDNN_LIBRARY}")
+lockstep_python_tests(cudnn.adapters test_adapters.py)
+lockstep_python_tests(cudnn.library test_library.py)

@@ -1,0 +1,91 @@
+"""What can be seen of the real cuDNN without a card: its descriptors, and how the backend says that it cannot run."""
+
+import ctypes
+import itertools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ["LOCKSTEP_BUILD"])
+HERE = BUILD / "gpu/cudnn/double"
+BACKEND = BUILD / "lib/lockstep/backends/cudnn.so"
+FLOAT, DOUBLE, HALF, BFLOAT16 = 0, 1, 2, 9
+
+
+def verdicts(file, kind, setter, trials):
+    """For each trial: 0 if it is accepted, 2 for a bad parameter, 3 for no support."""
+    library = ctypes.CDLL(str(file))
+    descriptor = ctypes.c_void_p()
+    assert getattr(library, f"cudnnCreate{kind}")(ctypes.byref(descriptor)) == 0
+    return [getattr(library, setter)(descriptor, *trial) // 1000 for trial in trials]
+
+
+def assert_the_double_agrees(kind, setter, trials):
+    real = verdicts((HERE / "real-library.txt").read_text().strip(), kind, setter, trials)
+    double = verdicts(HERE / "libstrict-double.so", kind, setter, trials)
+    assert set(real) == {0, 2, 3}
+    assert [(trial, a, b) for trial, a, b in zip(trials, real, double, strict=True) if a != b] == []
+
+
+def test_the_double_takes_the_networks_that_cudnn_takes():
+    types = itertools.product((FLOAT, DOUBLE, HALF, BFLOAT16), repeat=2)
+    choices = itertools.product(range(4), range(4), range(4), types, (3, 8, 9))
+    trials = [
+        (algorithm, cell, biases, 1, 0, dtype, precision, 0, 4, 8, projection, 2, None, 1)
+        for algorithm, cell, biases, (dtype, precision), projection in choices
+    ]
+    trials.append((0, 2, 2, 0, 0, FLOAT, FLOAT, 3, 4, 8, 0, 1, None, 1))
+    assert_the_double_agrees("RNNDescriptor", "cudnnSetRNNDescriptor_v8", trials)
+
+
+def test_the_double_takes_the_batches_that_cudnn_takes():
+    lengths = [(ctypes.c_int * 2)(*pair) for pair in [(3, 3), (1, 3), (2, 1), (3, 0), (4, 1), (3, -1)]]
+    choices = itertools.product((0, 2), (0, 3, 65535, 65536), (0, 2), lengths)
+    trials = [(FLOAT, layout, steps, batch, 4, pair, None) for layout, steps, batch, pair in choices]
+    assert_the_double_agrees("RNNDataDescriptor", "cudnnSetRNNDataDescriptor", trials)
+
+
+def lockstep(folder, *arguments, root=BUILD):
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "LOCKSTEP_ROOT": str(root)}
+    command = [BUILD / "bin/lockstep", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("device", ["auto", "virtual", "cuda:0"])
+@pytest.mark.parametrize("name", ["cudnn", "./mine.so"])
+def test_without_a_card_a_plugin_that_links_cudnn_cannot_check(tmp_path, name, device):
+    shutil.copy(BACKEND, tmp_path / "mine.so")
+    run = lockstep(tmp_path, "run", "lstm", "--backend", name, "--device", device)
+    assert run.returncode == 3
+    assert "links cuDNN, which runs only on a real GPU" in run.stderr
+    assert "--device virtual needs no GPU" not in run.stderr
+
+
+def tree_without(folder, left_out):
+    """A Lockstep made of links into the build tree."""
+    (folder / "lib/lockstep/backends").mkdir(parents=True)
+    for part in [BUILD / "bin", BUILD / "share", *(BUILD / "lib/lockstep").iterdir(), *BACKEND.parent.iterdir()]:
+        if part not in (BACKEND.parent, left_out):
+            (folder / part.relative_to(BUILD)).symlink_to(part)
+    return folder
+
+
+def test_a_build_without_cudnn_says_how_to_get_it(tmp_path):
+    run = lockstep(tmp_path, "run", "lstm", "--backend", "cudnn", root=tree_without(tmp_path / "tree", BACKEND))
+    assert run.returncode == 3
+    assert "built without cuDNN" in run.stderr
+    assert "ci/setup test" in run.stderr
+
+
+def test_list_needs_no_cudnn(tmp_path):
+    # Through links to all that the backend needs but cuDNN, a loader that searches nowhere else cannot find that.
+    root = tree_without(tmp_path / "tree", BACKEND)
+    shutil.copy(BACKEND, root / "lib/lockstep/backends")
+    run = lockstep(tmp_path, "list", "--json", root=root)
+    assert (run.returncode, run.stderr) == (0, "")
+    offered = {op["name"] for op in json.loads(run.stdout)["operators"] if "cudnn" in op["backends"]}
+    assert offered == {"rnn", "lstm", "gru", "ctc", "log-softmax"}
