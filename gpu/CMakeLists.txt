@@ -1,3 +1,3 @@
-foreach(part include virtual cuda cudnn planted)
+foreach(part include virtual cuda cudnn opencl planted)
   add_subdirectory(${part})
 endforeach()

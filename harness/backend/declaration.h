@@ -44,6 +44,7 @@ struct History {
   std::string name, initial, steps, final;
 };
 
+enum class DeviceKind { cuda, host, opencl };
 enum class Determinism { none, forward, both };
 enum class Reaction { refuse, assertion, survive };
 
@@ -52,7 +53,7 @@ struct Declaration {
   DType dtype = DType::f32;
   size_t entry = 0;  // its place in the plugin
   bool has_backward = false;
-  bool on_host = false;
+  DeviceKind device = DeviceKind::cuda;
   std::map<std::string, Accepted, std::less<>> options;
   Precision precision;
 

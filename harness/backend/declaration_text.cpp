@@ -211,7 +211,10 @@ Key layout_key(std::string name, void (*set)(AxisLayout&, const Line&)) {
 const std::vector<Key>& keys() {
   static const std::vector<Key> table{
       {"dtypes", [](Declaration& /*it*/, const Line& /*line*/) {}},  // read before all others
-      switch_key("device", &Declaration::on_host, {"cuda", "host"}),
+      {"device",
+       [](Declaration& it, const Line& line) {
+         it.device = static_cast<DeviceKind>(choice(line, {"cuda", "host", "opencl"}));
+       }},
       {"options", set_options},
       {"preset", apply_preset},
       {"gates", set_gates},
@@ -304,7 +307,7 @@ std::vector<Declaration> parse_declarations(const std::vector<Entry>& entries) {
     } catch (const Error& error) {
       throw bad_input(fmt::format("its {} declares {}", entry.op, error.what()));
     }
-    if (declarations.back().on_host != declarations.front().on_host) {
+    if (declarations.back().device != declarations.front().device) {
       throw bad_input(fmt::format("its {} and its {} declare different devices. Put them in separate plugins.",
                                   entries.front().op, entry.op));
     }

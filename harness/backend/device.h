@@ -30,6 +30,15 @@ struct Usage {
   int64_t noise = 0;  // growth up to this means nothing
 };
 
+// What a plugin is given for some memory: a pointer, or a cl_mem and where in it the data starts.
+struct Handle {
+  void* data = nullptr;
+  uint64_t byte_offset = 0;
+};
+
+// At each end of an allocation.
+inline constexpr size_t kGuardBytes = 1024;
+
 // Where a plugin's tensors live. Operations finish before they return, unless they take a stream, and throw
 // could-not-check when they fail.
 class Device {
@@ -41,6 +50,8 @@ class Device {
 
   virtual std::byte* allocate(size_t bytes, const std::string& name) = 0;
   virtual void release(std::byte* memory, size_t bytes) noexcept = 0;
+  // For the bytes between an allocation's guard bands.
+  virtual Handle handle(std::byte* data, size_t /*bytes*/) { return {data}; }
   virtual void fill(std::byte* memory, size_t bytes, std::byte value) = 0;
   virtual void upload(std::byte* to, std::span<const std::byte> from) = 0;
   virtual void download(std::span<std::byte> to, const std::byte* from) = 0;
@@ -62,6 +73,8 @@ class Device {
   // Whether an error has made this process unfit for another case.
   virtual bool spoiled() const { return false; }
 
+  // That of an ordinary call.
+  virtual void* usual_stream() { return nullptr; }
   // A stream that nothing orders with the legacy default stream.
   virtual void* side_stream() { return nullptr; }
   // Holds a stream up, so that work which does not wait for it gets ahead.
@@ -80,6 +93,9 @@ std::unique_ptr<Device> host_device();
 // Throws bad input for wrong `checks`.
 std::unique_ptr<Device> virtual_device(void* plugin, const std::string& checks);
 std::unique_ptr<Device> real_device(void* plugin, int ordinal);
+
+// `device` is "opencl:N".
+std::unique_ptr<Device> opencl_device(const std::string& device);
 
 // Throws could-not-check if this machine has no NVIDIA driver.
 void require_driver();

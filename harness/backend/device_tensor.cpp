@@ -65,13 +65,14 @@ DeviceTensor::DeviceTensor(Device& device, const std::string& name, std::vector<
     view_strides_ = row_major_strides(view_shape_);
   }
   view_strides_.push_back(1);  // so that a scalar's strides are not null either
-  view_ = {.data = buffer_.data(),
+  const Handle handle = buffer_.handle();
+  view_ = {.data = handle.data,
            .device = device.location(),
            .ndim = static_cast<int>(view_shape_.size()),
            .dtype = dlpack_type(dtype),
            .shape = view_shape_.data(),
            .strides = view_strides_.data(),
-           .byte_offset = 0};
+           .byte_offset = handle.byte_offset};
 }
 
 // For each element in row-major order, its place in one copy's memory.

@@ -7,7 +7,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kGuard = 1024;
 constexpr size_t kChunk = size_t{1} << 22;
 
 }  // namespace
@@ -16,7 +15,7 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, size_t bytes, Poi
     : device_(device),
       name_(std::move(name)),
       size_(bytes),
-      before_(kGuard + shift),
+      before_(kGuardBytes + shift),
       poison_(poison),
       memory_(device.allocate(allocated(), name_)) {
   device_.fill(memory_, allocated(), poison_byte());
@@ -26,11 +25,11 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, size_t bytes, Poi
 
 GuardedBuffer::~GuardedBuffer() { device_.release(memory_, allocated()); }
 
-size_t GuardedBuffer::allocated() const { return before_ + size_ + kGuard; }
+size_t GuardedBuffer::allocated() const { return before_ + size_ + kGuardBytes; }
 
 void GuardedBuffer::mark_guards(Mark mark) const {
   device_.mark(memory_, before_, mark);
-  device_.mark(data() + size_, kGuard, mark);
+  device_.mark(data() + size_, kGuardBytes, mark);
 }
 
 void GuardedBuffer::poison() {
@@ -50,7 +49,7 @@ uint64_t GuardedBuffer::checksum() const {
 }
 
 std::optional<int64_t> GuardedBuffer::damaged_guard() const {
-  std::vector<std::byte> before(before_), after(kGuard);
+  std::vector<std::byte> before(before_), after(kGuardBytes);
   mark_guards(Mark::accessible);
   device_.download(before, memory_);
   device_.download(after, data() + size_);

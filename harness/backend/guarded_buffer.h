@@ -25,6 +25,7 @@ class GuardedBuffer {
 
   const std::string& name() const { return name_; }
   std::byte* data() const { return memory_ + before_; }
+  Handle handle() const { return device_.handle(data(), size_); }
   size_t size() const { return size_; }
   std::byte poison_byte() const { return static_cast<std::byte>(poison_); }
 

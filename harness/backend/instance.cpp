@@ -116,7 +116,7 @@ void Instance::collect(const Problem& problem, Written written, Results& results
 void Instance::run_pass(const Problem& problem, Direction direction, bool late, Results& results) {
   Device& device = rig_.device;
   const std::string pass = fmt::format("the {} pass", direction_name(direction));
-  void* stream = manner_.late_stream && !rig_.declaration.legacy_stream ? device.side_stream() : nullptr;
+  void* stream = manner_.late_stream && !rig_.declaration.legacy_stream ? device.side_stream() : device.usual_stream();
   workspace_->prepare(problem, direction);
   std::optional<LateStream> late_stream;
   if (late) late_stream.emplace(device, stream, workspace_->tensor_buffers());

@@ -41,8 +41,11 @@ std::string refused_placement(const Declaration& declaration, const Case& wanted
 
 std::string refused_call(const Declaration& declaration, const Case& wanted, int device_count) {
   const Options& call = wanted.call;
-  if (declaration.on_host && !(call.is("stream", "default") && call.is("handle", "default"))) {
+  if (declaration.device == DeviceKind::host && !(call.is("stream", "default") && call.is("handle", "default"))) {
     return "a host backend has no stream and no cuBLAS handle";
+  }
+  if (declaration.device == DeviceKind::opencl && !call.is("handle", "default")) {
+    return "an OpenCL backend has no cuBLAS handle";
   }
   if (call.is("gpu", "second") && device_count < 2) return "there is no second device";
   if (call.is("handle", "device-pointers") && declaration.needs_host_pointers) {

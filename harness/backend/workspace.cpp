@@ -90,12 +90,12 @@ void* Workspace::buffer(const std::string& name, size_t bytes, LockstepLifetime 
   constexpr size_t kMostBytes = size_t{1} << 48;  // a negative count, most likely
   Buffers& buffers = lifetime == LOCKSTEP_SAVED ? saved_ : scratch_.at(pass());
   const auto found = buffers.find(name);
-  if (found != buffers.end() && found->second->size() >= bytes) return found->second->data();
+  if (found != buffers.end() && found->second->size() >= bytes) return found->second->handle().data;
   if (bytes > kMostBytes || (lifetime == LOCKSTEP_SAVED && direction_ == Direction::backward)) return nullptr;
 
   auto made = std::make_unique<GuardedBuffer>(device_, name, bytes, manner_.poison);
   if (found != buffers.end()) outgrown_.push_back(std::move(found->second));
-  return (buffers[name] = std::move(made))->data();
+  return (buffers[name] = std::move(made))->handle().data;
 }
 
 std::vector<const DeviceTensor*> Workspace::visible_tensors() const {

@@ -68,7 +68,7 @@ std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
       {
           {"backend", "NAME|PATH", "What to test: a built-in backend or a plugin. Default: the project's, or cuda.",
            true},
-          {"device", "DEVICE", "auto, virtual or cuda:N. The default, auto, is a real GPU if there is one."},
+          {"device", "DEVICE", "auto, virtual, cuda:N or opencl:N. The default, auto, is a real GPU if there is one."},
           {"checks", "LIST", "The virtual GPU's checks: all (the default), none, or names parted by commas."},
           {"out", "DIR", "Where results and reports go. Default: lockstep-out."},
           {"settings", "FILE|none", "The project's settings. Default: the nearest lockstep.toml in this repository."},

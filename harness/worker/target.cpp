@@ -105,10 +105,13 @@ std::vector<Entry> entries_of(const fs::path& file) {
 
 // The one spelling of a device.
 std::string valid_device(const std::string& device) {
-  const std::vector<std::string> names{"auto", "virtual", "host", "cuda:0"};
+  const std::vector<std::string> names{"auto", "virtual", "host", "opencl:0", "cuda:0"};
   if (std::find(names.begin(), names.end(), device) != names.end()) return device;
   if (device.starts_with("cuda:")) {
     return "cuda:" + std::to_string(parse_whole_number(device.substr(5), "the N of --device cuda:N", 0, 4095));
+  }
+  if (device.starts_with("opencl:")) {
+    return "opencl:" + std::to_string(parse_whole_number(device.substr(7), "the N of --device opencl:N", 0, 4095));
   }
   throw bad_input(fmt::format("there is no device '{}'. {}", device, spelling_advice(device, names)));
 }
@@ -129,6 +132,24 @@ void use_card(Target& target, const std::string& device) {
     if (links_cudnn(target.backend.file)) throw needs_a_card(target.backend.name, error);
     throw could_not_check(fmt::format("--device {}: {} --device virtual needs no GPU.", device, error.what()));
   }
+}
+
+void use_opencl(Target& target, const std::string& device) {
+  const Message facts = ask({"probe", "", device == "auto" ? "opencl" : device, "all"}, {}, ExitCode::could_not_check);
+  target.device = facts.at(0);
+  target.description = facts.at(1);
+}
+
+// A host plugin takes `virtual` too, so that one command can run it beside a CUDA plugin.
+void require_fitting_device(const Backend& backend, const std::string& device) {
+  const DeviceKind kind = backend.device_kind();
+  const DeviceKind named = device == "host"               ? DeviceKind::host
+                           : device.starts_with("opencl") ? DeviceKind::opencl
+                                                          : DeviceKind::cuda;
+  if (device == "auto" || kind == named || (backend.on_host() && device == "virtual")) return;
+  constexpr std::array kKinds{"a CUDA", "a host", "an OpenCL"};
+  throw bad_input(fmt::format("{} is {} plugin, so it cannot run on {}. Leave out --device.", backend.name,
+                              kKinds.at(static_cast<size_t>(kind)), device));
 }
 
 void use_virtual_gpu(Target& target) {
@@ -163,15 +184,13 @@ Target open_target(const std::string& backend, const std::string& device, const 
   const std::string wanted = valid_device(device);
   require_valid_checks(checks);
   Target target{.backend = open_backend(backend), .checks = checks};
-  const bool on_host = target.backend.on_host();
-  if (on_host ? wanted.starts_with("cuda:") : wanted == "host") {
-    throw bad_input(fmt::format("{} is a {} plugin, so it cannot run on {}. Leave out --device.", backend,
-                                on_host ? "host" : "CUDA", wanted));
-  }
+  require_fitting_device(target.backend, wanted);
 
-  if (on_host) {
+  if (target.backend.on_host()) {
     target.device = "host";
     target.description = "the host";
+  } else if (target.is_opencl()) {
+    use_opencl(target, wanted);
   } else if (wanted == "virtual") {
     use_virtual_gpu(target);
   } else if (wanted != "auto") {

@@ -17,7 +17,8 @@ struct Backend {
   std::string hash;  // of the file
   std::vector<Declaration> declarations;
 
-  bool on_host() const { return declarations.front().on_host; }
+  DeviceKind device_kind() const { return declarations.front().device; }
+  bool on_host() const { return device_kind() == DeviceKind::host; }
 };
 
 // NAME is lib/lockstep/backends/NAME.so, and planted/NAME is lib/lockstep/planted/NAME.so. Needs no device.
@@ -30,13 +31,14 @@ std::vector<std::string> built_in_backends();
 // A backend on a device.
 struct Target {
   Backend backend;
-  std::string device;       // "virtual", "cuda:N" or "host", each valid for --device
+  std::string device;       // "virtual", "cuda:N", "opencl:N" or "host", each valid for --device
   std::string description;  // "the virtual GPU", or the card's name
   std::string checks;
   int device_count = 1;
   Environment environment;  // of its workers
 
   bool is_virtual() const { return device == "virtual"; }
+  bool is_opencl() const { return backend.device_kind() == DeviceKind::opencl; }
   // Cheap. A case without support may still be submitted, and gives an `unsupported` record.
   Support support(const Case& wanted) const { return find_support(backend.declarations, wanted, device_count); }
 };

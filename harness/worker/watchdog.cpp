@@ -17,20 +17,21 @@ constexpr const char* kTimeVariable = "LOCKSTEP_TIME_LIMIT";
 double copies(const Case& subject) { return subject.call.real("tile"); }
 
 // Some twenty times what the virtual GPU takes for a naive kernel.
-double pass_limit(const Case& subject) {
+double pass_limit(const Case& subject, bool compiles) {
   if (const char* text = std::getenv(kTimeVariable); text != nullptr && *text != '\0') {
     return parse_duration(text, kTimeVariable);
   }
-  constexpr double kLeastSeconds = 15, kWorkPerSecond = 1e6;
-  return kLeastSeconds + estimate_work(*subject.op, subject.options) * copies(subject) / kWorkPerSecond;
+  constexpr double kLeastSeconds = 15, kCompilerSeconds = 105, kWorkPerSecond = 1e6;
+  return kLeastSeconds + (compiles ? kCompilerSeconds : 0) +
+         estimate_work(*subject.op, subject.options) * copies(subject) / kWorkPerSecond;
 }
 
 double seconds(std::chrono::steady_clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 }  // namespace
 
-Watchdog::Watchdog(const Case& subject)
-    : pass_seconds_(pass_limit(subject)),
+Watchdog::Watchdog(const Case& subject, bool compiles)
+    : pass_seconds_(pass_limit(subject, compiles)),
       most_bytes_(std::min(memory_limit_bytes(), 4 * kGiB + kBytesPerElement * subject.elements * copies(subject))) {}
 
 double Watchdog::seconds_since_start() const { return seconds(Clock::now() - start_); }

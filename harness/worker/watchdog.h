@@ -15,8 +15,8 @@ class Watchdog {
     std::string kind, what, advice;
   };
 
-  // Throws bad input if LOCKSTEP_TIME_LIMIT is not a duration.
-  explicit Watchdog(const Case& subject);
+  // `compiles`: a pass may first have to build its kernels. Throws bad input if LOCKSTEP_TIME_LIMIT is not a duration.
+  explicit Watchdog(const Case& subject, bool compiles = false);
 
   std::optional<Excess> check(Process& process);
   double seconds_since_start() const;

@@ -2,6 +2,7 @@
 //
 //   describe PLUGIN                answers with the plugin's entries
 //   probe PLUGIN DEVICE CHECKS     answers with the device's name and the number of devices; PLUGIN may be ""
+//                                  (for OpenCL: with the "opencl:N" that was chosen, and its name)
 //   serve PLUGIN DEVICE CHECKS     answers each job with a record
 
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "harness/backend/opencl_platforms.h"
 #include "harness/backend/plugin_file.h"
 #include "harness/worker/program/serve.h"
 #include "harness/worker/protocol.h"
@@ -47,6 +49,10 @@ Message describe(const std::string& file) {
 }
 
 Message probe(const Setting& setting) {
+  if (setting.device.starts_with("opencl")) {
+    const OpenClDeviceFacts chosen = find_opencl_device(setting.device);
+    return {kAnswer, chosen.device, opencl_device(chosen.device)->description()};
+  }
   if (setting.device != "virtual") require_driver();
   const auto device = open_device(setting, setting.plugin.empty() ? nullptr : PluginFile(setting.plugin).library());
   return {kAnswer, device->description(), std::to_string(device->count())};

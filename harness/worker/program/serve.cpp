@@ -21,7 +21,7 @@ void keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
 }
 
-// A stray write on the host may have hit anything.
+// A stray write on the host, where OpenCL may run too, may have hit anything.
 bool wrote_astray(const Record& record) {
   return std::any_of(record.findings.begin(), record.findings.end(),
                      [](const Finding& finding) { return finding.kind == "guard-overwritten"; });
@@ -55,7 +55,7 @@ class Server {
 
   bool is_fit_after(const Record& record) const {
     return record.status != Status::error && !device_->spoiled() &&
-           !(setting_.device == "host" && wrote_astray(record));
+           !(declarations_.front().device != DeviceKind::cuda && wrote_astray(record));
   }
 
  private:
@@ -70,6 +70,7 @@ class Server {
 
 std::unique_ptr<Device> open_device(const Setting& setting, void* plugin_library) {
   if (setting.device == "host") return host_device();
+  if (setting.device.starts_with("opencl")) return opencl_device(setting.device);
   if (setting.device == "virtual") return virtual_device(plugin_library, setting.checks);
   return real_device(plugin_library, std::stoi(setting.device.substr(setting.device.find(':') + 1)));
 }

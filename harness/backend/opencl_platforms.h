@@ -1,0 +1,29 @@
+#pragma once
+
+// Which OpenCL devices there are. Asking loads every vendor's driver, so only a worker should.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct _cl_device_id;
+
+namespace lockstep {
+
+struct OpenClDeviceFacts {
+  _cl_device_id* id = nullptr;
+  std::string device;  // "opencl:0", as --device takes it
+  std::string name, driver_version, platform, platform_version;
+  bool is_gpu = false, has_f64 = false;
+
+  std::string description() const { return name + " (" + platform + ")"; }
+};
+
+// Those of all platforms, in the loader's order. Throws could-not-check, with the remedy, if there is no loader or no
+// device.
+std::vector<OpenClDeviceFacts> opencl_devices();
+
+// `wanted` is "opencl:N", or "opencl" for the first GPU, and failing that the first device. Throws could-not-check.
+OpenClDeviceFacts find_opencl_device(std::string_view wanted);
+
+}  // namespace lockstep
