@@ -15,3 +15,4 @@ foreach(part support reference cases reports gpu harness sdk examples)
 endforeach()
 
 include(cmake/Install.cmake)
+include(cmake/Package.cmake)

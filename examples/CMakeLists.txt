@@ -8,3 +8,10 @@ foreach(list ${lists})
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+# These have no project: the pages of docs/ write one, and their test builds it. The target tells ci/lint their flags.
+if(CMAKE_CUDA_COMPILER)
+  find_package(Lockstep REQUIRED)
+  add_library(documented-kernels OBJECT EXCLUDE_FROM_ALL tutorial/gru.cu pytorch-extension/fused_loss.cu)
+  target_link_libraries(documented-kernels PRIVATE Lockstep::torch-stand-in)
+endif()

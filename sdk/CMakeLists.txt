@@ -1,4 +1,5 @@
-# What users build against: the CMake package. It serves from the build tree as it does from an installed one.
+# What users build against: the CMake package, headers for GoogleTest and PyTorch extensions, and
+# the files of `lockstep init`. All serve from the build tree as they do from an installed one.
 
 include(CMakePackageConfigHelpers)
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/Lockstep)
@@ -13,3 +14,30 @@ install(DIRECTORY ${package} DESTINATION lib/cmake)
 add_library(Lockstep::plugin ALIAS lockstep-plugin)
 add_executable(Lockstep::lockstep ALIAS lockstep)
 set(Lockstep_DIR ${package} PARENT_SCOPE)
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} include/*.hpp)
+foreach(header ${headers})
+  configure_file(${header} ${PROJECT_BINARY_DIR}/${header} COPYONLY)
+endforeach()
+
+# With this folder on the include path, PyTorch's headers lead to the stand-in.
+foreach(header torch/all.h torch/extension.h torch/library.h torch/torch.h torch/types.h ATen/ATen.h ATen/Dispatch.h
+               ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h
+               c10/cuda/CUDAStream.h)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/lockstep/torch-stand-in/${header}
+       CONTENT "#include <lockstep/torch.hpp>\n")
+endforeach()
+
+lockstep_ship_files(init-template FROM template TO ${LOCKSTEP_DATA_DIR}/template MATCHING *.in)
+lockstep_ship_files(init-kernels FROM ../gpu/cuda TO ${LOCKSTEP_DATA_DIR}/kernels MATCHING *.cu *.cuh *.h)
+add_dependencies(lockstep init-template init-kernels)
+
+# A sanitized tree is not one to ship.
+if(NOT LOCKSTEP_SANITIZE)
+  lockstep_python_tests(sdk.SlowCMakePackage test_cmake_package.py)
+  if(CMAKE_CUDA_COMPILER)
+    lockstep_python_tests(sdk.SlowInit test_init.py)
+    lockstep_python_tests(sdk.SlowPages test_pages.py)
+    lockstep_python_tests(sdk.SlowPackages test_packages.py)
+  endif()
+endif()

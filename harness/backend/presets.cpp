@@ -25,10 +25,10 @@ constexpr Row kRows[] = {
     {"paddle", "gru", "gates: z r n; omits: br*; options: reset=before update=candidate"},
     {"haste", kHasteCells,
      "options: zoneout; history: h=h0,y,h_n; padding: computed; backward.transposed: x W R; scalars: f32;"
-     "stream: legacy; accumulates: dh0"},
+     "stream: legacy; accumulates: dh0 dbx dbr du dgamma* dbeta*"},
     {"haste", kLstms, "gates: i g f o; omits: br; history: c=c0,c_history,c_n; accumulates: dc0"},
     {"haste", kGrus, "gates: z r n"},
-    {"haste", "lstm gru layer-norm-lstm layer-norm-gru", "dropconnect: caller; accumulates: dW dR dbx dbr"},
+    {"haste", "lstm gru layer-norm-lstm layer-norm-gru", "dropconnect: caller; accumulates: dW dR"},
 };
 
 bool lists(std::string_view words, std::string_view word) {

@@ -6,6 +6,8 @@ target_link_libraries(lockstep-command PRIVATE CLI11::CLI11)
 # Parsing a command line takes microseconds, and optimising CLI11 a quarter of a minute.
 set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(completion)
+
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE
   lockstep-command
@@ -14,6 +16,9 @@ target_link_libraries(lockstep PRIVATE
   lockstep-diff-command
   lockstep-report-command
   lockstep-exec
+  lockstep-init
+  lockstep-completion
 )
 add_dependencies(lockstep worker-program)
 lockstep_ship(lockstep bin)
+lockstep_python_tests(cli test_cli.py)

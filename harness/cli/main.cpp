@@ -4,9 +4,11 @@
 #include <system_error>
 
 #include "harness/cli/command.h"
+#include "harness/cli/completion/completion.h"
 #include "harness/diff/command/diff_command.h"
 #include "harness/exec/command.h"
 #include "harness/hunt/hunt.h"
+#include "harness/init/init_command.h"
 #include "harness/list/list.h"
 #include "harness/report/report_command.h"
 #include "harness/run/commands.h"
@@ -21,8 +23,17 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // One to a line, in the order of the help.
-      run_command(),  replay_command(), hunt_command(), shrink_command(),
-      exec_command(), report_command(), diff_command(), list_command(),
+      run_command(),
+      replay_command(),
+      hunt_command(),
+      shrink_command(),
+      exec_command(),
+      report_command(),
+      diff_command(),
+      list_command(),
+      init_command(),
+      completion_command(),
+      complete_command(all_commands),
   };
 }
 

@@ -28,7 +28,7 @@ def checkout(project):
     project.shell(f"""
         chmod +x cmake && mkdir build && cp mse.so build/
         mkdir -p third_party/lockstep && cd third_party/lockstep
-        mkdir ci cmake support reference cases gpu harness reports
+        mkdir ci cmake support reference cases gpu harness reports sdk
         cp -r '{TEMPLATES}' '{ROOT}/ci/common.sh' ci/
         touch CMakeLists.txt CMakePresets.json ci/setup && chmod +x ci/setup
     """)

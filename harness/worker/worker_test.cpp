@@ -140,6 +140,10 @@ TEST(Conventions, ThatWouldMatchAreNamed) {
       {"", "batch-major: yes", "time-major"},
       {"", "backward.transposed: none", "'backward.transposed: x W R'"},
       {"z-updates", "", "match update=candidate"},
+      {"", "transposed: W R", "declare 'transposed: none'"},
+      {"one-bias", "", "declare 'omits: br*'"},
+      {"z-updates", "gates: n r z; batch-major: yes", "'gates: z r n; batch-major: no; options: update=candidate'"},
+      {"", "gates: r z n; options: H=6..8", "matches with gate order z,r,n"},
   };
   for (const auto& row : rows) {
     const Record record = run(open_target(plugin("host-gru", row.slip, row.declarations)), "gru:T=4,H=7,zoneout=0.25");

@@ -1,5 +1,5 @@
 #include "gpu/cuda/cells/lstm.cuh"
-#include "gpu/cuda/cells/lstm_step.cuh"
+#include "gpu/cuda/cells/lstm_persistent.cuh"
 
 namespace lockstep::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // The LSTM with its time loop inside the kernel. Samples do not meet, so each block takes one through all the steps and
 // needs no barrier beyond its own.
 
-#include "gpu/cuda/cells/lstm_step.cuh"
+#include "gpu/cuda/cells/lstm_persistent.cuh"
 #include "gpu/cuda/common/reduce.cuh"
 
 namespace lockstep::cuda {

@@ -158,12 +158,4 @@ __device__ void lstm_projected_backward(const LstmBackward<T>& p, const Unit& u)
   p.d_projected[u.in_sequence()] = narrow<T>(is_padding ? 0 : p.dh.receive(u));
 }
 
-// All steps in one launch. `projection` is null if there is none.
-template <class T>
-void lstm_persistent_forward(cudaStream_t stream, const LstmForward<T>& p, const T* recurrent_weights,
-                             const T* projection);
-template <class T>
-void lstm_persistent_backward(cudaStream_t stream, const LstmBackward<T>& p, const T* recurrent_weights,
-                              const T* projection);
-
 }  // namespace lockstep::cuda

@@ -37,6 +37,8 @@ class Gru {
     read_sizes(call);
     const T *x = call.input<T>("x"), *w = call.input<T>("W"), *r = call.input<T>("R");
     const T *bx = call.input<T>("bx"), *br = call.input<T>("br");
+    const std::vector<T> zeros(3 * width_);
+    if (slip("one-bias")) br = zeros.data();
     T* h = call.output<T>("h");
     auto* gates = call.saved<Gates>("gates", rows_ * width_);
     for (int64_t row = 0; row < rows_; ++row) {

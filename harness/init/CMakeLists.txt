@@ -1,0 +1,1 @@
+lockstep_library(init LINK lockstep-reference lockstep-command)

@@ -1,0 +1,28 @@
+#include "harness/init/project.h"
+
+#include <fmt/core.h>
+
+#include "support/error.h"
+#include "support/file.h"
+
+namespace lockstep {
+
+ProjectFiles read_folder(const std::filesystem::path& folder) {
+  if (!std::filesystem::is_directory(folder)) {
+    throw could_not_check(fmt::format("this installation lacks {}. Install Lockstep again.", folder.string()));
+  }
+  ProjectFiles files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) files[entry.path().lexically_relative(folder)] = read_file(entry.path());
+  }
+  return files;
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+}  // namespace lockstep

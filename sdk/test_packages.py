@@ -1,0 +1,51 @@
+"""The .deb and the tarball, each unpacked outside the checkout."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, User, cached
+
+NVIDIA = re.compile(r"libcu(da|blas|dnn)")
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    subprocess.run([cached("CMAKE_CPACK_COMMAND"), "--config", BUILD / "CPackConfig.cmake", "-B", folder], check=True)
+    return folder
+
+
+def libraries_from_outside(user):
+    """Runs the smoke suite, and gives the libraries that its processes loaded from elsewhere than the package."""
+    user.shell("lockstep run --suite smoke --device virtual", LD_DEBUG="libs", LD_DEBUG_OUTPUT="loaded")
+    logs = "".join(log.read_text() for log in user.folder.glob("loaded.*"))
+    loaded = {Path(name).resolve() for name in re.findall(r"calling init: (.+)", logs)}
+    assert any(NVIDIA.match(path.name) for path in loaded)
+    return {path for path in loaded if not path.is_relative_to(user.prefix.resolve())}
+
+
+def test_the_tarball_needs_only_the_c_and_cpp_runtimes(packages, tmp_path):
+    (tarball,) = packages.glob("*.tar.gz")
+    subprocess.run(["tar", "-xf", tarball, "-C", tmp_path], check=True)
+    (prefix,) = tmp_path.iterdir()
+    for path in libraries_from_outside(User(tmp_path, prefix)):
+        assert re.match(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so", path.name), path
+
+
+def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
+    (deb,) = packages.glob("*.deb")
+    user = User(tmp_path, tmp_path / "root/usr")
+    user.shell(f"dpkg-deb --extract '{deb}' root")
+    assert not [path for path in libraries_from_outside(user) if NVIDIA.match(path.name)]
+    assert (user.prefix / "share/bash-completion/completions/lockstep").exists()
+
+    depends = set(re.findall(r"(?:^|[,|] )([^\s,]+)", user.shell(f"dpkg-deb --field '{deb}' Depends")))
+    assert not [name for name in depends if re.search("cuda|cublas|cudnn|nvidia", name)]
+    dynamic = user.shell("find root/usr/bin root/usr/lib/lockstep -type f -exec readelf -d {} + || true")
+    own = {path.name for path in user.prefix.rglob("*.so*")}
+    for library in set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) - own:
+        if not NVIDIA.match(library):
+            owners = set(re.findall(r"^([^:\s]+):", user.shell(f"dpkg-query --search '*/{library}'"), re.MULTILINE))
+            assert owners & depends, library
