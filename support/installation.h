@@ -10,7 +10,7 @@ namespace lockstep {
 std::string_view lockstep_version();
 
 // The folder that holds bin/, lib/ and share/: LOCKSTEP_ROOT if that is set, or else the nearest folder above the
-// running program that has bin/lockstep.
+// running program, or the Python module, that has bin/lockstep.
 std::filesystem::path installation_root();
 
 inline std::filesystem::path own_program() { return installation_root() / "bin/lockstep"; }

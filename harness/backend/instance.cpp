@@ -39,6 +39,9 @@ void note_ending(const std::string& pass, const Reply& reply, DeviceReport repor
     end(CallEnd::refused, reason);
   } else if (reply.status == LOCKSTEP_UNSUPPORTED) {
     end(CallEnd::unsupported, reason);
+  } else if (reply.finding) {
+    end(CallEnd::failed, reply.finding->message);
+    results.findings.push_back(*reply.finding);
   } else if (reply.status != LOCKSTEP_DONE) {
     fail("backend-error", fmt::format("{} failed: {}", pass, reason));
   }

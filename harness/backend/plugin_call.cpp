@@ -3,7 +3,12 @@
 namespace lockstep {
 
 PluginCall::PluginCall(const Rig& rig, const Manner& manner, const Problem& problem, Workspace& workspace, void* stream)
-    : rig_(rig), manner_(manner), workspace_(workspace), options_(problem.options.values()), stream_(stream) {
+    : rig_(rig),
+      manner_(manner),
+      problem_(problem),
+      workspace_(workspace),
+      options_(problem.options.values()),
+      stream_(stream) {
   for (const Option& option : problem.op->options) {
     if (option.data_only) options_.erase(option.name);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "harness/backend/instance.h"
@@ -8,8 +9,9 @@ namespace lockstep {
 
 struct Reply {
   LockstepStatus status = LOCKSTEP_DONE;
-  std::string reason;   // the plugin's
-  std::string trouble;  // what Lockstep failed to provide
+  std::string reason;              // the plugin's
+  std::string trouble;             // what Lockstep failed to provide
+  std::optional<Finding> finding;  // of a failure, where more is known than a reason
 };
 
 // Lockstep's side of a LockstepCall: answers what the plugin asks during one pass.
@@ -20,8 +22,14 @@ class PluginCall {
   Reply invoke(Direction direction, void*& object);
   bool borrowed_blas() const { return blas_ != nullptr; }
 
- private:
+  // For a plugin that is part of Lockstep, as the bridge to Python is.
   static PluginCall& of(const LockstepCall* call) { return *static_cast<PluginCall*>(call->harness); }
+  const Rig& rig() const { return rig_; }
+  const Problem& problem() const { return problem_; }
+  const Options::Values& options() const { return options_; }
+  Reply& reply() { return reply_; }
+
+ private:
   static const char* option(const LockstepCall* call, const char* name);
   static const DLTensor* tensor(const LockstepCall* call, const char* name);
   static void* buffer(const LockstepCall* call, const char* name, size_t bytes, LockstepLifetime lifetime);
@@ -30,6 +38,7 @@ class PluginCall {
 
   const Rig& rig_;
   const Manner& manner_;
+  const Problem& problem_;
   Workspace& workspace_;
   Options::Values options_;
   void* stream_;

@@ -42,10 +42,18 @@ PluginFile::PluginFile(const std::filesystem::path& file) : library_(dlopen(file
     if (op->size < kLeastOperatorSize || op->name == nullptr || op->forward == nullptr) {
       throw bad_input(fmt::format("its operator {} needs `size`, `name` and `forward`.", functions_.size()));
     }
-    functions_.push_back(op);
-    entries_.push_back({op->name, op->backward != nullptr, op->declarations == nullptr ? "" : op->declarations});
+    add(*op);
   }
   if (entries_.empty()) throw bad_input("it has no operator. Register one with lockstep::add_operator.");
+}
+
+PluginFile::PluginFile(const std::vector<const LockstepOperator*>& operators) {
+  for (const LockstepOperator* op : operators) add(*op);
+}
+
+void PluginFile::add(const LockstepOperator& op) {
+  functions_.push_back(&op);
+  entries_.push_back({op.name, op.backward != nullptr, op.declarations == nullptr ? "" : op.declarations});
 }
 
 }  // namespace lockstep

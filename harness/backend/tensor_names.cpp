@@ -19,7 +19,8 @@ std::string without_digits(std::string name) {
   return name;
 }
 
-// Those of the default case, and if `everywhere`, of each option's values alone and on top of the earlier options'.
+}  // namespace
+
 std::set<std::string> tensor_names(const Operator& op, bool everywhere) {
   std::set<std::string> names;
   const auto add = [&](const Options& options) {
@@ -41,8 +42,6 @@ std::set<std::string> tensor_names(const Operator& op, bool everywhere) {
   }
   return names;
 }
-
-}  // namespace
 
 void require_tensor_name(const Declaration& declaration, const std::string& name) {
   if (name == "all" || name == "none" || name.ends_with('*')) return;

@@ -77,6 +77,15 @@ void drop_idle_backends(const Arguments& arguments, const PlanRequest& request, 
   if (!std::all_of(setups.begin(), setups.end(), is_idle)) std::erase_if(setups, is_idle);
 }
 
+void require_an_operator(const Arguments& arguments, const Settings& settings, const Backend& backend) {
+  if (!backend.needs_an_operator || !runs_a_suite(arguments) || arguments.has("op") || !settings.operators.empty())
+    return;
+  throw bad_input(
+      fmt::format("{} does not say which operator it computes. Give --op, or mark the function with "
+                  "@lockstep.implementation(OP).",
+                  backend.name));
+}
+
 // --op narrows what is required too, and typed cases alone are not the gate.
 std::vector<CasePattern> required_patterns(const Arguments& arguments, const Settings& settings,
                                            const PlanRequest& request) {
@@ -97,7 +106,7 @@ void note_omissions(Session& session) {
 // Only a plain suite under a time limit asks for no more than what fits.
 void report_cut_plan(const Arguments& arguments, Manifest& manifest) {
   if (manifest.shard.count > 1 || manifest.strict || arguments.has("cases") || !arguments.operands.empty()) {
-    manifest.gaps.push_back(std::string(kOutOfTime) + " The same command with --resume goes on from here.");
+    manifest.gaps.push_back(fmt::format("{} The same command with --resume goes on from here.", kOutOfTime));
   } else {
     manifest.notes.emplace_back(kOutOfTime);
   }
@@ -134,6 +143,7 @@ ExitCode run(const Arguments& arguments) {
   run.manifest.shard = shard;
   run.manifest.strict = arguments.has("strict");
   std::vector<Setup> setups = session.open_setups();
+  for (const Setup& setup : setups) require_an_operator(arguments, session.settings(), setup.target.backend);
   drop_idle_backends(arguments, request, setups);
   for (const Setup& setup : setups) session.describe(setup);
   reduce_to_one_case(request, absent_operators(arguments, request, setups, baseline));

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "harness/session/threads.h"
+#include "support/interruption.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -39,10 +40,27 @@ Record Bench::run_fresh(const Case& tried, std::span<const std::string> after, D
 std::optional<Record> Bench::attempt(const Job& job, const Deadline& deadline) {
   throw_if_stopped();
   if (deadline.passed()) return std::nullopt;
+  std::optional<Record> record = setup_.in_process ? run_in_process(job) : ask_worker(job, deadline);
+  if (!record) return std::nullopt;
+  record->replay = setup_.command("replay", record->line);
+  mark_known_failures(setup_.known, job.subject, *record);
+  return record;
+}
+
+Record Bench::run_in_process(const Job& job) const {
+  const Stopwatch watch;
+  Record record = setup_.in_process(job);
+  label_record(record, job.subject, setup_.target);
+  record.seconds = watch.seconds();
+  return record;
+}
+
+std::optional<Record> Bench::ask_worker(const Job& job, const Deadline& deadline) {
   worker_.submit(job);
   std::optional<Record> record;
   while (!(record = worker_.collect())) {
     throw_if_stopped();
+    check_interruption();
     if (deadline.passed()) {
       worker_.restart();
       return std::nullopt;
@@ -50,8 +68,6 @@ std::optional<Record> Bench::attempt(const Job& job, const Deadline& deadline) {
     pollfd reply{.fd = worker_.descriptor(), .events = POLLIN};
     poll(&reply, 1, static_cast<int>(Worker::kLongestWait.count()));
   }
-  record->replay = setup_.command("replay", record->line);
-  mark_known_failures(setup_.known, job.subject, *record);
   return record;
 }
 

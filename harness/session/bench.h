@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +18,8 @@ struct Setup {
   Target target;
   std::filesystem::path inputs;
   std::vector<KnownFailure> known;
+  // If set, it examines cases on the calling thread, and no worker is started.
+  std::function<Record(const Job&)> in_process;
 
   // "lockstep replay LINE --backend B --device D", and whatever else it takes to meet the same conditions.
   std::string command(std::string_view verb, const std::string& line, std::span<const std::string> after = {}) const;
@@ -41,6 +44,8 @@ class Bench {
 
  private:
   std::optional<Record> attempt(const Job& job, const Deadline& deadline);
+  std::optional<Record> ask_worker(const Job& job, const Deadline& deadline);
+  Record run_in_process(const Job& job) const;
 
   const Setup& setup_;
   Worker worker_;

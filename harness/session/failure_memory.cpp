@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cases/text_file.h"
+#include "harness/worker/python_backend.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -17,6 +18,7 @@ constexpr const char* kHeading = "# Cases that have failed. `lockstep run` tries
 
 // A plugin goes by its file's name, since its folder differs from one checkout to another.
 std::string name_of(const Backend& backend) {
+  if (is_python_backend(backend.name)) return fs::path(backend.name.substr(0, backend.name.find(';'))).filename();
   return fs::path(backend.name).has_extension() ? backend.file.filename().string() : backend.name;
 }
 

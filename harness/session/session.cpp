@@ -66,7 +66,8 @@ std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
   own.insert(
       own.end(),
       {
-          {"backend", "NAME|PATH", "What to test: a built-in backend or a plugin. Default: the project's, or cuda.",
+          {"backend", "NAME|PATH",
+           "What to test: a built-in backend, a plugin, or MODULE:FUNCTION in Python. Default: the project's, or cuda.",
            true},
           {"device", "DEVICE", "auto, virtual, cuda:N or opencl:N. The default, auto, is a real GPU if there is one."},
           {"checks", "LIST", "The virtual GPU's checks: all (the default), none, or names parted by commas."},

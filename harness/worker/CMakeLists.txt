@@ -3,9 +3,11 @@
 lockstep_library(worker LINK lockstep-backend lockstep-launch TEST_LINK lockstep-checks)
 lockstep_library(checks FOLDERS checks LINK lockstep-backend lockstep-verdict lockstep-evidence lockstep-diff)
 
-add_executable(worker-program program/main.cpp program/crash_site.cpp program/serve.cpp)
+lockstep_library(serve FOLDERS program LINK lockstep-worker lockstep-checks)
+
+add_executable(worker-program program/main.cpp)
 set_target_properties(worker-program PROPERTIES OUTPUT_NAME lockstep-worker)
-target_link_libraries(worker-program PRIVATE lockstep-worker lockstep-checks)
+target_link_libraries(worker-program PRIVATE lockstep-serve)
 lockstep_ship(worker-program ${LOCKSTEP_LIB_DIR})
 if(TARGET virtual-gpu)
   add_dependencies(worker-program virtual-gpu)

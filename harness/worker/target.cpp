@@ -11,6 +11,7 @@
 #include "harness/exec/binary.h"
 #include "harness/worker/cudnn_plugins.h"
 #include "harness/worker/process.h"
+#include "harness/worker/python_backend.h"
 #include "support/file.h"
 #include "support/installation.h"
 #include "support/numbers.h"
@@ -94,13 +95,34 @@ Message describe(const fs::path& file) {
   }
 }
 
-std::vector<Entry> entries_of(const fs::path& file) {
-  if (!inspect_binary(file)) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
-  const Message fields = describe(file);
+std::vector<Entry> entries_in(const Message& fields) {
   std::vector<Entry> entries;
   for (size_t i = 0; i + 2 < fields.size(); i += 3)
     entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
   return entries;
+}
+
+std::vector<Entry> entries_of(const fs::path& file) {
+  if (!inspect_binary(file)) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
+  return entries_in(describe(file));
+}
+
+Error naming_backend(const std::string& name, const Error& error) {
+  return {error.code(), fmt::format("backend '{}': {}", name, error.what())};
+}
+
+// Python is slow to start, so one answer has it all: four facts of its own, and then what any worker describes.
+Target open_python_target(const std::string& name, const std::string& device, const std::string& checks) {
+  try {
+    const std::string plugin = std::string(kPythonPlugin) + name;
+    const Message fields = ask({"describe", plugin, device}, {}, ExitCode::bad_input);
+    Target target{.device = fields.at(0), .description = fields.at(1), .checks = checks};
+    target.backend = {.name = name, .file = plugin, .hash = fields.at(2), .needs_an_operator = !fields.at(3).empty()};
+    target.backend.declarations = parse_declarations(entries_in({fields.begin() + 4, fields.end()}));
+    return target;
+  } catch (const Error& error) {
+    throw naming_backend(name, error);
+  }
 }
 
 // The one spelling of a device.
@@ -171,18 +193,20 @@ std::vector<std::string> built_in_backends() {
 }
 
 Backend open_backend(const std::string& name) {
+  if (is_python_backend(name)) return open_python_target(name, "host", "all").backend;
   try {
     const fs::path file = find_plugin(name);
     std::vector<Declaration> declarations = parse_declarations(entries_of(file));
     return {.name = name, .file = file, .hash = hash_of(file), .declarations = std::move(declarations)};
   } catch (const Error& error) {
-    throw Error(error.code(), fmt::format("backend '{}': {}", name, error.what()));
+    throw naming_backend(name, error);
   }
 }
 
 Target open_target(const std::string& backend, const std::string& device, const std::string& checks) {
   const std::string wanted = valid_device(device);
   require_valid_checks(checks);
+  if (is_python_backend(backend)) return open_python_target(backend, wanted, checks);
   Target target{.backend = open_backend(backend), .checks = checks};
   require_fitting_device(target.backend, wanted);
 

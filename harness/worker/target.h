@@ -1,6 +1,6 @@
 #pragma once
 
-// What --backend, --device and --checks mean. No plugin is ever loaded into the calling process.
+// What --backend, --device and --checks mean. No plugin file is ever loaded into the calling process.
 
 #include <filesystem>
 #include <string>
@@ -12,10 +12,12 @@
 namespace lockstep {
 
 struct Backend {
-  std::string name;  // as given: "cuda", "planted/NAME" or a path
+  std::string name;  // as given: "cuda", "planted/NAME", a path or MODULE:NAME
   std::filesystem::path file;
   std::string hash;  // of the file
   std::vector<Declaration> declarations;
+  // A Python function that does not say what it computes, and so offers every operator that its parameters fit.
+  bool needs_an_operator = false;
 
   DeviceKind device_kind() const { return declarations.front().device; }
   bool on_host() const { return device_kind() == DeviceKind::host; }

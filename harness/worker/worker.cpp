@@ -98,17 +98,20 @@ std::optional<Record> Worker::collect() {
   return record;
 }
 
-Record Worker::finish(Record record) {
-  const Case& subject = task_->job.subject;
-  record.line = last_line_;
+void label_record(Record& record, const Case& subject, const Target& target) {
+  record.line = subject.line();
   record.op = subject.op->name;
-  record.backend = target_.backend.name;
-  record.device = target_.device;
+  record.backend = target.backend.name;
+  record.device = target.device;
   record.dtype = subject.options.text("dtype");
-  record.seconds = task_->watchdog.seconds_since_start();
   for (const Option& option : subject.op->options) {
     if (option.kind == Option::Kind::size) record.sizes[option.name] = subject.options.integer(option.name);
   }
+}
+
+Record Worker::finish(Record record) {
+  label_record(record, task_->job.subject, target_);
+  record.seconds = task_->watchdog.seconds_since_start();
   const bool went_wrong = record.status == Status::fail || record.status == Status::error;
   const std::string printed = process_->take_output();
   if (!printed.empty() && (went_wrong || task_->job.detail == Detail::everything)) {

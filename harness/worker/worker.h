@@ -14,6 +14,9 @@ namespace lockstep {
 
 class Process;
 
+// Says in the record what ran where.
+void label_record(Record& record, const Case& subject, const Target& target);
+
 // A process that takes cases from their line to their record, one at a time. It starts when it is needed, and is
 // replaced after a crash, a hang or a poisoned context, which fail that one case. It has a process group of its own,
 // so Ctrl-C does not reach it; it dies with this object, and with the thread that started it.

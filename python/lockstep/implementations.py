@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeVar
 
 from lockstep.errors import BadInput
@@ -68,6 +68,9 @@ class Implementation:
     preset: str | None = None
     declare: str = ""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "op", name_of(self.op))
+
     def declarations(self) -> list[str]:
         """What the attributes declare, in the words of a plugin."""
         options = self.options if isinstance(self.options, str) else " ".join(self.options)
@@ -76,31 +79,45 @@ class Implementation:
         return [f"{key}: {value}" for key, value in keyed.items() if value] + [line for line in others if line]
 
 
+Offered = Iterable[Implementation | Function]
+
+
 class Backend:
     """Several implementations under one name, as `--backend module:name` takes them.
 
     Of two for one operator, a case gets the first that accepts it.
     """
 
-    def __init__(self, implementations: Iterable[Implementation | Function] = ()) -> None:
-        """Takes Implementation objects, or functions under the `implementation` decorator."""
-        self.implementations: list[Implementation] = []
-        for given in implementations:
-            found = implementations_of(given)
-            if not found:
-                raise BadInput(f"{given!r} does not say which operator it computes. Use lockstep.implementation.")
-            self.implementations += found
+    def __init__(self, implementations: Offered | Callable[[str], Offered]) -> None:
+        """Takes Implementation objects or marked functions, or a function that gives them for a torch device."""
+        self._implementations = implementations if callable(implementations) else list(implementations)
+
+    def implementations(self, device: str = "cpu") -> list[Implementation]:
+        given = self._implementations
+        found: list[Implementation] = []
+        for each in given(device) if callable(given) else given:
+            if not (its := implementations_of(each, device)):
+                raise BadInput(f"{title_of(each)} does not say which operator it computes. Use lockstep.implementation.")
+            found += its
+        return found
 
 
-def implementations_of(thing: object) -> list[Implementation]:
+def implementations_of(thing: Any, device: str = "cpu") -> list[Implementation]:
     """Those that an object stands for: none for a plain function."""
     if isinstance(thing, Implementation):
         return [thing]
-    if isinstance(thing, Backend):
-        return list(thing.implementations)
+    if isinstance(thing, Backend | list | tuple):
+        return (thing if isinstance(thing, Backend) else Backend(thing)).implementations(device)
     # functools.wraps copies the attribute, and it is the wrapper that is to be tested.
     marked: list[Implementation] = getattr(thing, "__dict__", {}).get("_lockstep_implementations", [])
-    return [Implementation(**{**vars(each), "function": thing}) for each in marked]
+    return [replace(each, function=thing) for each in marked]
+
+
+def title_of(thing: object) -> str:
+    """What its user most likely calls it."""
+    thing = thing.function if isinstance(thing, Implementation) else thing
+    name = str(getattr(thing, "__name__", type(thing).__name__))
+    return "your_lambda" if name == "<lambda>" else name
 
 
 def implementation(

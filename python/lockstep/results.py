@@ -63,14 +63,14 @@ class Result:
         """Writes an output folder, as `--out` does, and gives the path of its report.html."""
         return Path(self._run.write(os.fspath(folder)))
 
-    def raise_unless_passed(self, cause: BaseException | None = None) -> None:
+    def raise_unless_passed(self) -> None:
         """Raises CheckFailed or NotChecked, with this result as its `result`."""
         __tracebackhide__ = True  # pytest then points at the user's line
         if self.passed:
             return
         error = CheckFailed(str(self)) if self.exit_code == FAULT else NotChecked(str(self))
         error.result = self
-        raise error from cause
+        raise error
 
     def __bool__(self) -> bool:
         return self.passed

@@ -3,10 +3,12 @@
 #include "reference/arrays/pointwise.h"
 #include "reference/arrays/shapes.h"
 #include "support/error.h"
+#include "support/interruption.h"
 
 namespace lockstep {
 
 Array Evaluation::array(Shape shape, TrackedPtr value) {
+  check_interruption();
   if (element_count(shape) != static_cast<int64_t>(value->size())) {
     throw defect("a formula gives " + std::to_string(value->size()) + " values the shape " + shape_text(shape));
   }
@@ -21,6 +23,7 @@ Array Evaluation::variable(Shape shape, TrackedPtr value) {
 
 void Evaluation::unwind(size_t length) {
   while (tape_.size() > length) {
+    check_interruption();
     const std::function<void()> backward = std::move(tape_.back());
     tape_.pop_back();
     backward();

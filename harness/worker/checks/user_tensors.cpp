@@ -62,6 +62,16 @@ void fit_indices(const Problem& problem, const TensorSpec& spec, bool was_cut, T
   }
 }
 
+void save(const fs::path& folder, const Tensors& tensors) {
+  try {
+    save_tensors(folder, tensors);
+  } catch (const Error& error) {
+    throw UserFileError(error);
+  }
+}
+
+}  // namespace
+
 void replace_inputs(Tensors given, Problem& problem, std::vector<std::string>& notes) {
   std::vector<std::string> generated, cut;
   for (const TensorSpec& spec : problem.specs) {
@@ -92,16 +102,6 @@ void replace_inputs(Tensors given, Problem& problem, std::vector<std::string>& n
     if (!names->empty()) notes.push_back(fmt::format("{}: {}.", what, join(*names, ", ")));
   }
 }
-
-void save(const fs::path& folder, const Tensors& tensors) {
-  try {
-    save_tensors(folder, tensors);
-  } catch (const Error& error) {
-    throw UserFileError(error);
-  }
-}
-
-}  // namespace
 
 void use_inputs_from(const fs::path& path, Problem& problem, std::vector<std::string>& notes) {
   try {

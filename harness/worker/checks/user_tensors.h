@@ -14,7 +14,9 @@ struct UserFileError : Error {
   explicit UserFileError(const Error& error) : Error(error) {}
 };
 
-// Replaces generated inputs by those in a dump, a folder or a file, rounded to the case's type and cut to its sizes.
+// Replaces generated inputs by the given ones, rounded to the case's type and cut to its sizes. Throws bad input.
+void replace_inputs(Tensors given, Problem& problem, std::vector<std::string>& notes);
+// The same with those in a dump, a folder or a file.
 void use_inputs_from(const std::filesystem::path& path, Problem& problem, std::vector<std::string>& notes);
 
 void dump_inputs(const std::filesystem::path& folder, const Problem& problem);

@@ -4,49 +4,22 @@
 //   probe PLUGIN DEVICE CHECKS     answers with the device's name and the number of devices; PLUGIN may be ""
 //                                  (for OpenCL: with the "opencl:N" that was chosen, and its name)
 //   serve PLUGIN DEVICE CHECKS     answers each job with a record
+//
+// For a backend written in Python it becomes a Python process, which answers in the same ways.
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 
 #include "harness/backend/opencl_platforms.h"
-#include "harness/backend/plugin_file.h"
+#include "harness/worker/program/crash_site.h"
 #include "harness/worker/program/serve.h"
-#include "harness/worker/protocol.h"
+#include "harness/worker/program/startup.h"
+#include "harness/worker/python_backend.h"
 
 namespace lockstep {
 namespace {
-
-// Null if this process was not started by Lockstep, or has outlived it.
-Activity* bind_to_parent() {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  pollfd channel{.fd = kChannelDescriptor};
-  if (poll(&channel, 1, 0) != 0) return nullptr;
-  fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
-
-  // When memory runs out, this process should be the one to go; and a crash is reported, not dumped.
-  std::ofstream("/proc/self/oom_score_adj") << 1000;
-  const rlimit no_core{};
-  setrlimit(RLIMIT_CORE, &no_core);
-  void* memory = mmap(nullptr, sizeof(Activity), PROT_READ | PROT_WRITE, MAP_SHARED, kActivityDescriptor, 0);
-  return memory == MAP_FAILED ? nullptr : static_cast<Activity*>(memory);
-}
-
-Message describe(const std::string& file) {
-  const PluginFile plugin(file);
-  Message reply{kAnswer};
-  for (const Entry& entry : plugin.entries()) {
-    reply.insert(reply.end(), {entry.op, entry.has_backward ? "backward" : "", entry.declarations});
-  }
-  return reply;
-}
 
 Message probe(const Setting& setting) {
   if (setting.device.starts_with("opencl")) {
@@ -59,16 +32,23 @@ Message probe(const Setting& setting) {
 }
 
 void run(const Message& arguments, Activity& activity) {
-  if (arguments.at(0) == "describe") {
-    send_message(kChannelDescriptor, describe(arguments.at(1)));
+  if (arguments.at(1).starts_with(kPythonPlugin)) {
+    fcntl(kChannelDescriptor, F_SETFD, 0);
+    become_python_worker(arguments);
+  }
+  if (arguments[0] == "describe") {
+    send_message(kChannelDescriptor, describe(PluginFile(arguments[1])));
     return;
   }
   const Setting setting{arguments.at(1), arguments.at(2), arguments.at(3)};
   if (arguments[0] == "probe") {
     send_message(kChannelDescriptor, probe(setting));
-  } else {
-    serve(setting, activity);
+    return;
   }
+  const PluginFile plugin(setting.plugin);
+  note_crash_sites(activity, reinterpret_cast<const void*>(plugin.functions(0).forward));
+  Server server(plugin, activity, [&] { return open_device(setting, plugin.library()); });
+  serve(server);
 }
 
 }  // namespace

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "harness/backend/activity.h"
 #include "harness/backend/device.h"
+#include "harness/backend/plugin_file.h"
+#include "harness/worker/job.h"
+#include "reports/record.h"
 
 namespace lockstep {
 
@@ -14,7 +18,26 @@ struct Setting {
 
 std::unique_ptr<Device> open_device(const Setting& setting, void* plugin_library);
 
+// Examines cases on a plugin in this process. The device is opened for the first of them.
+class Server {
+ public:
+  using OpenDevice = std::function<std::unique_ptr<Device>()>;
+
+  Server(const PluginFile& plugin, Activity& activity, OpenDevice open);
+
+  // Only an error in the user's own files escapes.
+  Record run(const Job& job);
+  bool is_fit_after(const Record& record) const;
+
+ private:
+  const PluginFile& plugin_;
+  Activity& activity_;
+  OpenDevice open_;
+  std::vector<Declaration> declarations_;
+  std::unique_ptr<Device> device_;
+};
+
 // Answers jobs until the parent hangs up, or until a case leaves the process unfit for another.
-void serve(const Setting& setting, Activity& activity);
+void serve(Server& server);
 
 }  // namespace lockstep

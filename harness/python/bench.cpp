@@ -1,0 +1,187 @@
+// Plans, runs and shrinks cases for Python, in this process or in a worker, and concludes from the records.
+
+#include <fmt/core.h>
+
+#include "harness/python/plugin.h"
+#include "harness/python/unlocked.h"
+#include "harness/run/confirm.h"
+#include "harness/run/request.h"
+#include "harness/run/twin.h"
+#include "harness/shrink/shrink.h"
+#include "harness/worker/program/serve.h"
+#include "reports/conclusion.h"
+#include "reports/narrowing.h"
+#include "reports/renderings.h"
+#include "reports/terminal.h"
+#include "support/installation.h"
+#include "support/interruption.h"
+
+namespace lockstep {
+namespace {
+
+// Python names them as the command does.
+using FlagValues = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+class PythonBench {
+ public:
+  // Opens --backend as the command would. Its workers get these variables.
+  PythonBench(FlagValues flags, const Environment& environment) : arguments_{.flags = std::move(flags)} {
+    run_unlocked([&] {
+      setup_ = session_.open_setup(arguments_.text("backend"), arguments_.text("device", "auto"), "all",
+                                   arguments_.text("inputs"));
+    });
+    setup_.target.environment.insert(environment.begin(), environment.end());
+    session_.describe(setup_);
+    bench_.emplace(setup_);
+  }
+
+  // `call` is set where no command can reach the functions: the Python that runs a line again, around that line.
+  PythonBench(FlagValues flags, const nb::object& plugin, const std::string& description, const nb::bytes& source,
+              std::optional<nb::callable> call)
+      : arguments_{.flags = std::move(flags)}, plugin_(plugin), call_(std::move(call)) {
+    const auto& functions = nb::cast<const PythonPlugin&>(plugin);
+    setup_ = {.inputs = arguments_.text("inputs"), .known = session_.settings().known};
+    setup_.target = {.device = arguments_.text("device"), .description = description, .checks = "all"};
+    setup_.target.backend = {.name = arguments_.text("backend"), .hash = hash_of_source(source)};
+    setup_.target.backend.declarations = parse_declarations(functions.file().entries());
+    server_.emplace(functions.file(), activity_, [&functions] { return functions.open_device(); });
+    setup_.in_process = [this](const Job& job) { return server_->run(job); };
+    session_.describe(setup_);
+    bench_.emplace(setup_);
+  }
+
+  // The suite's name, and for each of its cases the nearest that the backend takes.
+  std::tuple<std::string, std::vector<std::string>> plan(FlagValues flags) const {
+    PlanRequest request = read_request({.flags = flags}, session_, {});
+    for (const Operator* op : operators_lacking(request, {&setup_, 1})) std::erase(request.operators, op);
+    if (request.operators.empty()) {
+      throw could_not_check(fmt::format("{} has none of these operators.", setup_.target.backend.name));
+    }
+    std::vector<std::string> lines;
+    run_unlocked([&] {
+      Planner planner(request);
+      for (std::vector<PlannedCase> round; !(round = planner.next_round()).empty();) {
+        for (const PlannedCase& entry : round) {
+          if (const std::optional<Case> taken = nearest_supported(entry.planned)) lines.push_back(taken->line());
+        }
+      }
+    });
+    return {request.suite.name, lines};
+  }
+
+  Record run(const std::string& line, bool in_full, const std::string& dump) {
+    const Case tried = parse_case(line);
+    Record record;
+    work([&] {
+      record = bench_->run(tried, in_full ? Detail::everything : Detail::failures, dump);
+      if (is_new_failure(record)) record = confirmer_.confirm(*bench_, tried, std::move(record));
+    });
+    record.replay = replay_of(record.line, record.replay);
+    return record;
+  }
+
+  Record shrink(Record failed, double seconds) {
+    if (!is_new_failure(failed) || !lines_before(failed).empty()) return failed;
+    std::optional<Shrinking> result;
+    work([&] { result = shrink_failure(*bench_, failed, Deadline(seconds)); });
+    if (!result) return failed;
+    result->shrunk.replay = replay_of(result->shrunk.line, result->shrunk.replay);
+    failed.shrunk = std::move(result->shrunk);
+    return failed;
+  }
+
+  void close() {
+    if (!busy_) bench_->restart();
+  }
+  const Manifest& manifest() { return session_.run().manifest; }
+
+ private:
+  std::optional<Case> nearest_supported(const Case& planned) const {
+    check_interruption();
+    if (setup_.target.support(planned).declaration != nullptr) return planned;
+    std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned);
+    return ordinary ? ordinary : supported_twin(setup_.target, planned);
+  }
+
+  // An interruption leaves a worker in the middle of a case, so it is ended.
+  void work(const std::function<void()>& task) {
+    if (std::exchange(busy_, true)) throw bad_input("a Checker runs one case at a time. Give each thread its own.");
+    try {
+      run_unlocked(task);
+    } catch (...) {
+      bench_->restart();
+      busy_ = false;
+      throw;
+    }
+    busy_ = false;
+  }
+
+  std::string replay_of(const std::string& line, const std::string& command) const {
+    return call_ ? nb::cast<std::string>((*call_)(line)) : command;
+  }
+
+  Arguments arguments_;
+  Session session_{"run", arguments_};
+  nb::object plugin_;
+  std::optional<nb::callable> call_;
+  Activity activity_;
+  std::optional<Server> server_;
+  Setup setup_;
+  std::optional<Bench> bench_;
+  Confirmer confirmer_;
+  bool busy_ = false;
+};
+
+void make_run(Run* place, std::vector<Record> records, PythonBench* bench, const std::string& suite, uint64_t seed,
+              bool strict, std::vector<std::string> gaps) {
+  Manifest manifest = bench != nullptr ? bench->manifest() : Manifest{};
+  std::vector<std::string> lines;
+  Omissions omissions;
+  for (Record& record : records) {
+    record.index = std::ssize(lines);
+    lines.push_back(record.line);
+    manifest.seconds += record.seconds;
+    omissions.add(record, omitted_tensors(record));
+    const auto is_its = [&](const Subject& it) { return it.backend == record.backend && it.device == record.device; };
+    if (!record.backend.empty() && std::none_of(manifest.subjects.begin(), manifest.subjects.end(), is_its)) {
+      manifest.subjects.push_back({record.backend, record.device});
+    }
+  }
+  for (const std::string& clause : omissions.clauses()) manifest.notes.push_back("Not judged: " + clause + ".");
+  manifest.command_line.clear();
+  manifest.version = lockstep_version();
+  manifest.plan = {plan_id(lines), suite, seed, std::ssize(lines)};
+  manifest.strict = strict;
+  manifest.gaps = std::move(gaps);
+  manifest.finished = true;
+  new (place) Run{std::move(manifest), std::move(records)};
+}
+
+std::string write_run(Run run, const std::string& folder) {
+  OutputFolder out(folder);
+  out.start(run.manifest);
+  out.finish(run);
+  return out.report_path();
+}
+
+}  // namespace
+
+void bind_bench(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<PythonBench>(module, "Bench")
+      .def(nb::init<FlagValues, const Environment&>())
+      .def(nb::init<FlagValues, const nb::object&, const std::string&, const nb::bytes&, std::optional<nb::callable>>(),
+           "flags"_a, "plugin"_a, "description"_a, "source"_a, "call"_a.none())
+      .def("plan", &PythonBench::plan)
+      .def("run", &PythonBench::run)
+      .def("shrink", &PythonBench::shrink)
+      .def("close", &PythonBench::close);
+  nb::class_<Run>(module, "Run")
+      .def("__init__", make_run, "records"_a, "bench"_a.none(), "suite"_a, "seed"_a, "strict"_a, "gaps"_a)
+      .def_prop_ro("exit_code", [](const Run& run) { return static_cast<int>(conclude(run).code); })
+      .def("text", [](const Run& run) { return describe_failures(run) + "\n" + describe_conclusion(run); })
+      .def("html", html_report)
+      .def("write", write_run);
+}
+
+}  // namespace lockstep

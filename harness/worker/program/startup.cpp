@@ -1,0 +1,36 @@
+#include "harness/worker/program/startup.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <fstream>
+
+namespace lockstep {
+
+Activity* bind_to_parent() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  pollfd channel{.fd = kChannelDescriptor};
+  if (poll(&channel, 1, 0) != 0) return nullptr;
+  fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
+
+  // When memory runs out, this process should be the one to go; and a crash is reported, not dumped.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  void* memory = mmap(nullptr, sizeof(Activity), PROT_READ | PROT_WRITE, MAP_SHARED, kActivityDescriptor, 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<Activity*>(memory);
+}
+
+Message describe(const PluginFile& plugin) {
+  Message reply{kAnswer};
+  for (const Entry& entry : plugin.entries()) {
+    reply.insert(reply.end(), {entry.op, entry.has_backward ? "backward" : "", entry.declarations});
+  }
+  return reply;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,117 @@
+"""assert_conforms, reference and generate_inputs."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import lockstep
+from lockstep import _core
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(1)
+
+
+def run_lstm(dtype):
+    """PyTorch's two-layer LSTM: its inputs and its results, by Lockstep's names."""
+    module = torch.nn.LSTM(3, 5, num_layers=2).to(dtype)
+    names = {"weight_ih": "W", "weight_hh": "R", "bias_ih": "bx", "bias_hh": "br"}
+    inputs = {names[name[:-3]] + name[-3:].replace("_l0", ""): value for name, value in module.named_parameters()}
+    inputs["x"] = torch.randn(30, 2, 3, dtype=dtype, requires_grad=True)
+    y, _ = module(inputs["x"])
+    dy = torch.randn_like(y)
+    y.backward(dy)
+    return inputs | {"dy": dy}, {"y": y} | {f"d{name}": value.grad for name, value in inputs.items()}
+
+
+def test_an_honest_module_conforms_and_a_small_fault_does_not():
+    inputs, actual = run_lstm(torch.float32)
+    (record,) = lockstep.assert_conforms("lstm", inputs, actual, preset="pytorch").records
+    assert record.line.startswith("lstm:T=30,N=2,C=3,H=5,layers=2,h0=0,c0=0")
+    with pytest.raises(lockstep.CheckFailed, match=r"gradient-mismatch +dR_l1\["):
+        lockstep.assert_conforms("lstm", inputs, actual | {"dR_l1": actual["dR_l1"] * 1.001}, preset="pytorch")
+
+
+def test_the_reference_equals_pytorch_in_double():
+    inputs, actual = run_lstm(torch.float64)
+    expected = lockstep.reference("lstm", inputs, preset="pytorch")
+    assert set(expected) == {*actual, "h_n", "c_n"}
+    for name, value in actual.items():
+        torch.testing.assert_close(expected[name], value.detach(), rtol=1e-11, atol=1e-13)
+
+
+def test_results_come_in_the_declared_gate_order():
+    line, declare = "lstm:T=3,N=2,C=3,H=2", "gates: o i f g"
+    usual = lockstep.reference("lstm", lockstep.generate_inputs(line))
+    turned = lockstep.reference("lstm", lockstep.generate_inputs(line, declare=declare), declare=declare)
+    assert np.array_equal(turned["y"], usual["y"])
+    assert np.array_equal(turned["dW"], np.roll(usual["dW"], 2, axis=1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_a_scalar_loss_needs_no_upstream_gradient(dtype):
+    x, target = torch.randn(6, 4).to(dtype).requires_grad_(), torch.randint(4, (6,))
+    loss = F.cross_entropy(x.double(), target, reduction="sum").to(dtype)
+    loss.backward()
+    inputs = dict(x=x, target=target)
+    assert lockstep.assert_conforms("cross-entropy", inputs, dict(loss=loss, dx=x.grad), reduction="sum")
+    with pytest.raises(lockstep.CheckFailed, match="value-mismatch"):
+        lockstep.assert_conforms("cross-entropy", inputs, loss)
+
+
+@pytest.mark.parametrize("op", _core.operator_names())
+def test_sizes_are_read_from_the_tensors_of_every_operator(op):
+    sizes = {each.name: int(each.default) + 1 for each in _core.operator_options(op) if each.kind == "size"}
+    line = f"{op}:{','.join(f'{name}={size}' for name, size in sizes.items())}"
+    inputs = lockstep.generate_inputs(line)
+    results = lockstep.reference(op, inputs)
+    rounded = {name: value.astype(np.float32) if value.dtype == float else value for name, value in results.items()}
+    assert lockstep.assert_conforms(op, inputs, rounded).records[0].line.startswith(line)
+
+
+def test_rounding_that_hides_everything_is_no_pass():
+    x = np.full((2, 2), 60000, np.float16)
+    with pytest.raises(lockstep.NotChecked, match="undecided"):
+        lockstep.assert_conforms("mse", dict(x=x, target=-x), np.float16(1))
+
+
+X = np.ones((3, 4), np.float32)
+TARGET = np.arange(3)
+
+
+@pytest.mark.parametrize(
+    ("actual", "words"),
+    [
+        (X[0], r"loss has the shape \[4\], expected a scalar"),
+        (np.float16(1), "loss has the type f16, expected f32"),
+        ((), "loss is missing"),
+        (dict(dx=None), "dx is None"),
+        (dict(dx=X.T), r"dx has the shape \[4, 3\], expected \[N, K\] = \[3, 4\]"),
+    ],
+)
+def test_a_misfit_among_the_results_fails(actual, words):
+    with pytest.raises(lockstep.CheckFailed, match=words):
+        lockstep.assert_conforms("cross-entropy", dict(x=X, target=TARGET), actual)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "actual", "options", "words"),
+    [
+        (dict(x=X), 0.0, {}, "the input target is missing"),
+        (dict(x=X, targte=TARGET), 0.0, {}, "Did you mean 'target'"),
+        (dict(x=X, target=TARGET[:2]), 0.0, {}, r"target has the shape \[2\], expected \[N\] = \[3\]"),
+        (dict(x=X, target=TARGET + 2), 0.0, {}, "from 0 to 3"),
+        (dict(x=X, target=TARGET - 1), 0.0, {}, "from 0 to 3"),
+        (dict(x=X, target=TARGET, weight=np.ones(4)), 0.0, {}, "weight is f64 and x is f32"),
+        (dict(x=X, target=TARGET), {}, {}, "nothing to judge"),
+        (dict(x=X, target=TARGET), dict(los=0.0), {}, "Did you mean 'loss'"),
+        (dict(x=X, target=TARGET), dict(dx=X), dict(reduction="none"), "Add dloss"),
+        (dict(x=X, target=TARGET), 0.0, dict(smothing=0.1), "Did you mean 'smoothing'"),
+        ((X, TARGET), 0.0, {}, "a dictionary"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(inputs, actual, options, words):
+    with pytest.raises(lockstep.BadInput, match=words):
+        lockstep.assert_conforms("cross-entropy", inputs, actual, **options)

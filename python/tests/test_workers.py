@@ -1,0 +1,138 @@
+"""Python backends in worker processes: isolated=True, and --backend MODULE:NAME."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD
+
+import lockstep
+
+LOSSES = """
+import ctypes, time
+import numpy as np
+import lockstep
+
+def mse(x, target):
+    return np.square(x - target).mean()
+
+def short(x, target):
+    return np.square(x - target)[:, :8].sum() / x.size
+
+def gradient(x, target, dloss):
+    return 2 * (x - target) * dloss / x.size
+
+def crashes(x, target):
+    if len(x) > 2:
+        ctypes.string_at(8)
+    return mse(x, target)
+
+def hangs(x, target):
+    while True:
+        pass
+
+@lockstep.implementation("l1", dtypes="f32 f64")
+def marked(x, target):
+    return np.abs(x - target).mean()
+
+both = lockstep.Backend([marked, lockstep.Implementation("mse", mse, backward=gradient)])
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "losses.py").write_text(LOSSES)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+
+def run(command):
+    done = subprocess.run(shlex.split(command), capture_output=True, text=True, timeout=600)
+    return done.returncode, done.stdout + done.stderr
+
+
+def replay_in(text):
+    return [line.strip() for line in text.splitlines() if line.strip().startswith("lockstep replay ")][-1]
+
+
+def test_the_command_runs_shrinks_replays_and_hunts(tmp_path):
+    code, text = run("lockstep run mse:N=5,C=30 mse:C=8 --backend losses:short --jobs 1")
+    assert code == 1 and "mse:N=1,C=9," in text
+    assert run(replay_in(text))[0] == 1
+    assert "It needs C ≥ 9" in run("lockstep shrink mse:C=20 --backend losses:short")[1]
+    assert run("lockstep hunt mse:C=8 --backend losses:short --runs 3 --jobs 1")[0] == 0
+
+    (tmp_path / "losses.py").write_text(LOSSES + "# edited")
+    assert "changed" in run("lockstep replay mse:C=8 --backend losses:short")[1]
+
+
+def test_a_backend_offers_several_operators(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.delenv("LOCKSTEP_PYTHON")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    listed = json.loads(run("lockstep list --json --backend losses:both")[1])["operators"]
+    offered = {each["name"]: each["backends"]["losses:both"]["dtypes"] for each in listed if each["backends"]}
+    assert offered == {"l1": ["f32", "f64"], "mse": ["f32"]}
+    assert run("lockstep run --backend losses:both --cases 10 --jobs 1")[0] == 0
+
+
+@pytest.mark.parametrize("definition", ["from losses import short as loss", "loss = lambda x, target: short(x, target)"])
+def test_the_line_that_an_unguarded_script_prints_replays(tmp_path, definition):
+    (tmp_path / "a folder").mkdir()
+    (tmp_path / "a folder/try-it.py").write_text(
+        f"import lockstep\nfrom losses import *\n{definition}\n"
+        "lockstep.check('mse', loss, 'C=20,dtype=f64', backward=gradient, dtypes='f64', declare='transposed: x target dx')"
+    )
+    (tmp_path / "losses.py").rename(tmp_path / "a folder/losses.py")
+    code, text = run(f"{sys.executable} 'a folder/try-it.py'")
+    assert code == 1 and "CheckFailed" in text
+    code, again = run(replay_in(text))
+    assert code == 1 and "value-mismatch" in again and "dx" in again
+
+
+def test_isolation_survives_a_crash_and_shows_where_it_was(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "losses", raising=False)
+    import losses
+
+    result = lockstep.check("mse", losses.crashes, ["N=3,C=1", "N=2"], isolated=True, raises=False, shrink_seconds=0)
+    assert [record.status for record in result.records] == ["fail", "pass"]
+    assert "the forward pass was killed by signal 11" in str(result) and "in crashes" in str(result)
+
+    monkeypatch.setenv("LOCKSTEP_TIME_LIMIT", "1s")
+    with pytest.raises(lockstep.CheckFailed, match="hang"):
+        lockstep.check("mse", losses.hangs, "N=1", isolated=True, shrink_seconds=0)
+    assert "LOCKSTEP_PYTHON_PATH" not in os.environ
+
+
+def test_a_plugin_runs_from_python():
+    (record,) = lockstep.check("mse", "cuda", "N=3", device="virtual").records
+    assert (record.backend, record.device) == ("cuda", "virtual")
+
+
+@pytest.mark.parametrize(
+    ("backend", "words"),
+    [
+        ("lossse:mse", "finds no module 'lossse'"),
+        ("losses:mes", "Did you mean 'mse'"),
+        ("absent.py:mse", "there is no file"),
+        ("losses:np", "is no function"),
+        ("losses:short", "Give --op"),
+        ("'losses:marked; op: mse'", "computes l1, not mse"),
+        ("'losses:mse; presett: onnx'", "Did you mean 'preset'"),
+        ("broken:mse", "ZeroDivisionError"),
+    ],
+)
+def test_a_wrong_name_exits_2(tmp_path, backend, words):
+    (tmp_path / "broken.py").write_text("1 / 0")
+    code, text = run(f"lockstep run --cases 1 --backend {backend}")
+    assert code == 2 and words in text
+
+
+def test_a_missing_interpreter_exits_3(monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_PYTHON", "./no-python")
+    code, text = run("lockstep run mse --backend losses:mse")
+    assert code == 3 and "LOCKSTEP_PYTHON" in text

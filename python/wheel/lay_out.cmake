@@ -1,0 +1,8 @@
+# The last step of installing into a wheel, whose package folder is the prefix: the package's own files move up to it.
+
+set(package ${CMAKE_INSTALL_PREFIX}/lib/lockstep/python/lockstep)
+file(GLOB entries RELATIVE ${package} ${package}/*)
+foreach(entry ${entries})
+  file(RENAME ${package}/${entry} ${CMAKE_INSTALL_PREFIX}/${entry})
+endforeach()
+file(REMOVE_RECURSE ${CMAKE_INSTALL_PREFIX}/lib/lockstep/python)
