@@ -12,16 +12,16 @@ if(CMAKE_UNITY_BUILD)
                             <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <vector>)
 endif()
 # Inputs do not pass through these files, so they may fuse operations.
-set_source_files_properties(arrays/dense_product.cpp arrays/factor.cpp arrays/pointwise.cpp arrays/total.cpp
+set_source_files_properties(arrays/dense.cpp arrays/factor.cpp arrays/functions.cpp arrays/pointwise.cpp arrays/total.cpp
                             PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  add_library(dense-product-avx2 OBJECT arrays/dense_product.cpp)
-  target_link_libraries(dense-product-avx2 PRIVATE Eigen3::Eigen)
-  target_include_directories(dense-product-avx2 PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(dense-product-avx2 PRIVATE LOCKSTEP_INSTRUCTION_SET=avx2 Eigen=EigenAvx2)
-  target_compile_options(dense-product-avx2 PRIVATE -mavx2 -mfma)
-  target_sources(lockstep-reference PRIVATE $<TARGET_OBJECTS:dense-product-avx2>)
+  add_library(dense-avx2 OBJECT arrays/dense.cpp)
+  target_link_libraries(dense-avx2 PRIVATE Eigen3::Eigen)
+  target_include_directories(dense-avx2 PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(dense-avx2 PRIVATE LOCKSTEP_INSTRUCTION_SET=avx2 Eigen=EigenAvx2)
+  target_compile_options(dense-avx2 PRIVATE -mavx2 -mfma)
+  target_sources(lockstep-reference PRIVATE $<TARGET_OBJECTS:dense-avx2>)
 endif()
 
 if(LOCKSTEP_TESTS)

@@ -142,9 +142,9 @@ Array matmul(const Array& a, const Array& b) {
     std::unique_ptr<Factor>& right = transposed ? b.node()->transposed_factor : b.node()->factor;
     if (!right) {
       const TrackedPtr matrix = operand(b.node()->value);
-      right = std::make_unique<Factor>(Factor::Side::right, std::span(&matrix, 1), width, transposed, model.tracking);
+      right = std::make_unique<Factor>(Factor::Side::right, std::span(&matrix, 1), width, transposed);
     }
-    return product(model, Factor::left(left, right->depth(), model.tracking), *right);
+    return product(model, Factor::left(left, right->depth()), *right);
   };
   const TrackedPtr left = operand(a.node()->value);
   return evaluation.result(std::move(shape), times_b(left, false), wants_gradient(a) || wants_gradient(b),

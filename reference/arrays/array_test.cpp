@@ -56,6 +56,47 @@ TEST_F(Vocabulary, MovesElementsWithoutError) {
   EXPECT_THAT(values(gradient(picked, a)), ElementsAre(1, 0, 0, 0, 0, 2));
 }
 
+TEST_F(Vocabulary, FunctionsAreExactOverTheWholeRange) {
+  std::vector<double> arguments = {0, -HUGE_VAL, HUGE_VAL, -745, -720, 709.7, 711, 0x1p-5, 0x1.fp-6, 1e-300};
+  for (int i = -1000; i <= 1000; ++i) arguments.push_back(0.7 * i * std::pow(0.99, std::abs(i) % 700));
+  const Array x = variable({std::ssize(arguments)}, arguments);
+  const std::vector<double> powers = values(exp(x)), sigmoids = values(sigmoid(x)), tanhs = values(tanh(x));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const double a = arguments[i];
+    EXPECT_DOUBLE_EQ(powers[i], std::exp(a)) << a;
+    EXPECT_DOUBLE_EQ(sigmoids[i], 1 / (1 + std::exp(-a))) << a;
+    EXPECT_NEAR(tanhs[i], std::tanh(a), std::abs(a) < 0x1p-5 ? 0x1p-51 * std::abs(a) : 0x1p-51) << a;
+  }
+  EXPECT_THAT(values(tanh(variable({2}, {NAN, 0}))), ElementsAre(IsNan(), 0));
+}
+
+// Tiles and panels have edges at 3, 4, 12, 64 and 128.
+TEST_F(Vocabulary, EveryRowAndColumnOfAProductGetsItsTermsAndTheirErrors) {
+  for (const auto [m, depth, n] : {std::array<int64_t, 3>{1, 1, 1}, {7, 130, 14}, {4, 3, 24}, {67, 5, 23}}) {
+    std::vector<double> left(m * depth), right(depth * n), expected(m * n);
+    for (int64_t i = 0; i < m * depth; ++i) left[i] = static_cast<double>(i % 7 + 1);
+    for (int64_t i = 0; i < depth * n; ++i) right[i] = static_cast<double>(i % 5 + 1);
+    for (int64_t i = 0; i < m * n * depth; ++i) {
+      expected[i / depth] += left[i / depth / n * depth + i % depth] * right[i % depth * n + i / depth % n];
+    }
+    // Every element of both sides is off by the same share, which the product must have twice.
+    constexpr float kShare = 1e5;
+    const auto off = [&](const Shape& shape, const std::vector<double>& exact) {
+      Tracked tracked = Tracked::zeros(exact.size(), true);
+      for (size_t i = 0; i < exact.size(); ++i) {
+        tracked.values[i] = exact[i];
+        tracked.deviations[i].lanes[0] = kShare * static_cast<float>(exact[i]);
+      }
+      return evaluation_.array(shape, share(std::move(tracked)));
+    };
+    const Array product = matmul(off({m, depth}, left), off({depth, n}, right));
+    EXPECT_EQ(values(product), expected);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_NEAR(product.node()->value->deviations[i].lanes[0] / expected[i], 2 * kShare, kShare / 100);
+    }
+  }
+}
+
 TEST_F(Vocabulary, RefusesShapesThatDoNotFit) {
   const Array a = variable({2, 3}, {1, 2, 3, 4, 5, 6});
   EXPECT_THROW(a + transpose(a), Error);

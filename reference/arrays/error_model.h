@@ -14,6 +14,8 @@ struct Rounding {
   float underflow = 0;                                     // the absolute error near zero, in the model's unit
   double limit = std::numeric_limits<double>::infinity();  // from here on, the device may have overflowed
 
+  bool holds(double value) const { return std::abs(value) < limit; }
+
   // The signed amplitude of the noise that rounding `value` adds. Zero rounds to itself.
   float amplitude(double value) const {
     const auto narrow = static_cast<float>(value);

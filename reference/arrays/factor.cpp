@@ -1,15 +1,17 @@
 #include "reference/arrays/factor.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "reference/arrays/dense_product.h"
+#include "reference/arrays/dense.h"
 
 namespace lockstep {
 namespace {
 
-// Two rows of this many deviations stay in the first-level cache.
-constexpr int64_t kDepthBlock = 256;
+// A tile of four rows by three gains fills the vector registers, and its rows of this depth half the first-level cache.
+constexpr int kTileRows = 4, kGainsAcross = 3;
+constexpr int64_t kDepthBlock = 128;
+// Up to this many rows on the left, the right side is taken in panels.
+constexpr int64_t kFewRows = 64;
 
 // out[p·p_stride + q·q_stride] += Σₖ deviations[p, k] · gains[q, k]
 struct DeviationProduct {
@@ -18,28 +20,29 @@ struct DeviationProduct {
   Copies* out;
   int64_t p_count, q_count, depth, p_stride, q_stride;
 
-  template <int kP, int kQ>
+  template <int kRows>
   void tile(int64_t p, int64_t q, int64_t begin, int64_t end) const {
-    Copies sums[kP][kQ] = {};
+    const float* const panel = gains + q * depth;
+    Copies::Lanes sums[kRows][kGainsAcross] = {};
     for (int64_t k = begin; k < end; ++k) {
 #pragma GCC unroll 4
-      for (int j = 0; j < kQ; ++j) {
-#pragma GCC unroll 2
-        for (int i = 0; i < kP; ++i) sums[i][j] += deviations[(p + i) * depth + k] * gains[(q + j) * depth + k];
+      for (int i = 0; i < kRows; ++i) {
+        const Copies::Lanes deviation = deviations[(p + i) * depth + k].lanes;
+#pragma GCC unroll 3
+        for (int j = 0; j < kGainsAcross; ++j) sums[i][j] += deviation * panel[k * kGainsAcross + j];
       }
     }
+#pragma GCC unroll 3
+    for (int j = 0; j < kGainsAcross; ++j) {
+      if (q + j == q_count) break;
 #pragma GCC unroll 4
-    for (int j = 0; j < kQ; ++j) {
-#pragma GCC unroll 2
-      for (int i = 0; i < kP; ++i) out[(p + i) * p_stride + (q + j) * q_stride] += sums[i][j];
+      for (int i = 0; i < kRows; ++i) out[(p + i) * p_stride + (q + j) * q_stride].lanes += sums[i][j];
     }
   }
 
-  template <int kP>
+  template <int kRows>
   void rows(int64_t p, int64_t begin, int64_t end) const {
-    int64_t q = 0;
-    for (; q + 4 <= q_count; q += 4) tile<kP, 4>(p, q, begin, end);
-    for (; q < q_count; ++q) tile<kP, 1>(p, q, begin, end);
+    for (int64_t q = 0; q < q_count; q += kGainsAcross) tile<kRows>(p, q, begin, end);
   }
 };
 
@@ -48,28 +51,29 @@ LOCKSTEP_VECTORIZED void accumulate_deviations(const DeviationProduct& product) 
   for (int64_t begin = 0; begin < local.depth; begin += kDepthBlock) {
     const int64_t end = std::min(begin + kDepthBlock, local.depth);
     int64_t p = 0;
+    for (; p + kTileRows <= local.p_count; p += kTileRows) local.rows<kTileRows>(p, begin, end);
     for (; p + 2 <= local.p_count; p += 2) local.rows<2>(p, begin, end);
     if (p < local.p_count) local.rows<1>(p, begin, end);
   }
 }
 
-// The matrix that `member` of the parts makes up, or its transpose, converted element by element.
-template <class To, class From, class Convert>
-Buffer<To> arrange(std::span<const TrackedPtr> parts, Buffer<From> Tracked::*member, int64_t rows, int64_t width,
-                   bool transposed, Convert convert) {
+// The matrix that `member` of the parts makes up, or its transpose.
+template <class T>
+Buffer<T> arrange(std::span<const TrackedPtr> parts, Buffer<T> Tracked::*member, int64_t rows, int64_t width,
+                  bool transposed) {
   constexpr int64_t kRowBlock = 16;
   const bool complete =
       std::none_of(parts.begin(), parts.end(), [&](const TrackedPtr& part) { return (*part.*member).empty(); });
-  Buffer<To> matrix = complete ? Buffer<To>(rows * width) : Buffer<To>::zeros(rows * width);
-  To* out = matrix.data();
+  Buffer<T> matrix = complete ? Buffer<T>(rows * width) : Buffer<T>::zeros(rows * width);
+  T* out = matrix.data();
   for (const TrackedPtr& part : parts) {
-    const From* in = (*part.*member).data();
+    const T* in = (*part.*member).data();
     const int64_t size = std::ssize(part->values), part_rows = size / width;
-    if (in != nullptr && !transposed) std::transform(in, in + size, out, convert);
+    if (in != nullptr && !transposed) std::copy_n(in, size, out);
     for (int64_t first = 0; in != nullptr && transposed && first < part_rows; first += kRowBlock) {
       const int64_t last = std::min(first + kRowBlock, part_rows);
       for (int64_t column = 0; column < width; ++column) {
-        for (int64_t row = first; row < last; ++row) out[column * rows + row] = convert(in[row * width + column]);
+        for (int64_t row = first; row < last; ++row) out[column * rows + row] = in[row * width + column];
       }
     }
     out += transposed ? part_rows : size;
@@ -77,16 +81,20 @@ Buffer<To> arrange(std::span<const TrackedPtr> parts, Buffer<From> Tracked::*mem
   return matrix;
 }
 
-void dense_product(int64_t m, int64_t n, int64_t depth, const double* a, const double* b, double* c) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return avx2::add_product(m, n, depth, a, b, c);
-#endif
-  portable::add_product(m, n, depth, a, b, c);
+LOCKSTEP_VECTORIZED Buffer<Copies> arrange_deviations(std::span<const TrackedPtr> parts, int64_t rows, int64_t width,
+                                                      bool transposed) {
+  return arrange(parts, &Tracked::deviations, rows, width, transposed);
+}
+
+LOCKSTEP_VECTORIZED Buffer<double> squares_of(const double* values, int64_t size) {
+  Buffer<double> squares(size);
+  std::transform(values, values + size, squares.data(), [](double value) { return value * value; });
+  return squares;
 }
 
 }  // namespace
 
-Factor::Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed, bool tracking) {
+Factor::Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed) : side_(side) {
   int64_t rows = 0;
   bool noisy = false;
   for (const TrackedPtr& part : parts) {
@@ -96,32 +104,69 @@ Factor::Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool
   const bool sums_over_rows = transposed == (side == Side::left);
   depth_ = sums_over_rows ? rows : width;
   breadth_ = sums_over_rows ? width : rows;
-  values_ = arrange<double>(parts, &Tracked::values, rows, width, transposed, std::identity());
-  if (!tracking) return;
+  if (parts.size() == 1) only_part_ = parts[0];
+  if (!only_part_ || transposed) values_ = arrange(parts, &Tracked::values, rows, width, transposed);
+  if (noisy && (!only_part_ || sums_over_rows)) deviations_ = arrange_deviations(parts, rows, width, sums_over_rows);
+}
 
-  squares_ = Buffer<double>(values_.size());
-  std::transform(values_.data(), values_.data() + values_.size(), squares_.data(),
-                 [](double value) { return value * value; });
-  // An infinity makes the result exactly infinite or NaN, which is not the same as tainted.
-  gains_ = arrange<float>(parts, &Tracked::values, rows, width, sums_over_rows,
-                          [](double value) { return std::isfinite(value) ? static_cast<float>(value) : 0.F; });
-  if (parts.size() == 1 && !sums_over_rows) {
-    shared_ = parts[0];
-  } else if (noisy) {
-    deviations_ = arrange<Copies>(parts, &Tracked::deviations, rows, width, sums_over_rows, std::identity());
+// [breadth / kWidth, depth, kWidth], the last panel filled up with zeros.
+template <class To, int kWidth, class Convert>
+Buffer<To> Factor::in_panels(Convert convert) const {
+  const int64_t across = side_ == Side::left ? depth_ : 1, along = side_ == Side::left ? 1 : breadth_;
+  Buffer<To> panels((breadth_ + kWidth - 1) / kWidth * kWidth * depth_);
+  const double* const in = values();
+  To* out = panels.data();
+  for (int64_t first = 0; first < breadth_; first += kWidth) {
+    const int64_t count = std::min<int64_t>(kWidth, breadth_ - first);
+    for (int64_t k = 0; k < depth_; ++k, out += kWidth) {
+      for (int64_t j = 0; j < kWidth; ++j) out[j] = j < count ? convert(in[(first + j) * across + k * along]) : 0;
+    }
   }
+  return panels;
+}
+
+const double* Factor::squares() const {
+  if (squares_.empty()) squares_ = squares_of(values(), depth_ * breadth_);
+  return squares_.data();
+}
+
+const double* Factor::value_panels() const {
+  if (value_panels_.empty()) {
+    value_panels_ = in_panels<double, DenseKernels::kPanelWidth>([](double value) { return value; });
+  }
+  return value_panels_.data();
+}
+
+const double* Factor::square_panels() const {
+  if (square_panels_.empty()) {
+    const double* const panels = value_panels();
+    square_panels_ = squares_of(panels, std::ssize(value_panels_));
+  }
+  return square_panels_.data();
+}
+
+const float* Factor::gains() const {
+  // An infinity makes the result exactly infinite or NaN, which is not the same as tainted.
+  const auto gain = [](double value) { return std::isfinite(value) ? static_cast<float>(value) : 0.F; };
+  if (gains_.empty()) gains_ = in_panels<float, kGainsAcross>(gain);
+  return gains_.data();
+}
+
+const Copies* Factor::deviations() const {
+  return deviations_.empty() && only_part_ ? only_part_->deviations.data() : deviations_.data();
 }
 
 void accumulate_product(const Factor& left, const Factor& right, Tracked& sum, double* squares) {
   const int64_t m = left.breadth_, n = right.breadth_, depth = left.depth_;
-  dense_product(m, n, depth, left.values_.data(), right.values_.data(), sum.values.data());
+  // Only weights, which are one part, are used often enough to be worth their panels.
+  const bool thin = m <= kFewRows && right.only_part_;
+  const auto add_product = thin ? dense().add_panel_product : dense().add_product;
+  add_product(m, n, depth, left.values(), thin ? right.value_panels() : right.values(), sum.values.data());
   if (!sum.noisy()) return;
-  dense_product(m, n, depth, left.squares_.data(), right.squares_.data(), squares);
+  add_product(m, n, depth, left.squares(), thin ? right.square_panels() : right.squares(), squares);
   Copies* const out = sum.deviations.data();
-  if (left.deviations() != nullptr)
-    accumulate_deviations({left.deviations(), right.gains_.data(), out, m, n, depth, n, 1});
-  if (right.deviations() != nullptr)
-    accumulate_deviations({right.deviations(), left.gains_.data(), out, n, m, depth, 1, n});
+  if (left.deviations() != nullptr) accumulate_deviations({left.deviations(), right.gains(), out, m, n, depth, n, 1});
+  if (right.deviations() != nullptr) accumulate_deviations({right.deviations(), left.gains(), out, n, m, depth, 1, n});
 }
 
 }  // namespace lockstep

@@ -4,16 +4,14 @@
 
 namespace lockstep {
 
-// One side of a product, prepared for it. Weights are prepared once and serve every step.
+// One side of a product. Each form that a product asks for is made once, so those of weights serve every step.
 class Factor {
  public:
   enum class Side { left, right };
 
   // `parts`, stacked on each other, are a matrix of `width` columns; the factor is that matrix or its transpose.
-  Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed, bool tracking);
-  static Factor left(const TrackedPtr& matrix, int64_t width, bool tracking) {
-    return {Side::left, {&matrix, 1}, width, false, tracking};
-  }
+  Factor(Side side, std::span<const TrackedPtr> parts, int64_t width, bool transposed);
+  static Factor left(const TrackedPtr& matrix, int64_t width) { return {Side::left, {&matrix, 1}, width, false}; }
 
   // The length of the axis that the product sums over, and of the other one.
   int64_t depth() const { return depth_; }
@@ -23,15 +21,27 @@ class Factor {
   friend void accumulate_product(const Factor& left, const Factor& right, Tracked& sum, double* squares);
 
  private:
-  const Copies* deviations() const { return shared_ ? shared_->deviations.data() : deviations_.data(); }
-
-  int64_t depth_, breadth_;
   // Row-major, as the factor is written.
-  Buffer<double> values_, squares_;
-  // [breadth, depth]. The gains are what the other factor's deviations are multiplied by.
-  Buffer<float> gains_;
+  const double* values() const { return values_.empty() ? only_part_->values.data() : values_.data(); }
+  const double* squares() const;
+  // Of a right side, as DenseKernels wants them.
+  const double* value_panels() const;
+  const double* square_panels() const;
+  // What the other factor's deviations are multiplied by, in panels.
+  const float* gains() const;
+  // [breadth, depth], or null.
+  const Copies* deviations() const;
+
+  template <class To, int kWidth, class Convert>
+  Buffer<To> in_panels(Convert convert) const;
+
+  Side side_;
+  int64_t depth_, breadth_;
+  TrackedPtr only_part_;  // serves where it already lies in the right order
+  Buffer<double> values_;
   Buffer<Copies> deviations_;
-  TrackedPtr shared_;  // holds the deviations where they already lie in that order
+  mutable Buffer<double> squares_, value_panels_, square_panels_;
+  mutable Buffer<float> gains_;
 };
 
 }  // namespace lockstep

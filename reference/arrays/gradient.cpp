@@ -5,8 +5,9 @@
 namespace lockstep {
 namespace {
 
-// Not a power of two, so that the rows of the transposed factors fall in different cache sets.
-constexpr int64_t kRowsPerProduct = 200;
+// Enough rows to be worth a pass over the total, and few enough to be still in the cache. Not a power of two, so that
+// the rows of the transposed factors fall in different cache sets.
+int64_t rows_per_product(int64_t left_width) { return left_width <= 64 ? 36 : 120; }
 
 void add_whole(Total& total, const Tracked& term) {
   const Stretch whole{.count = static_cast<int64_t>(term.size())};
@@ -49,14 +50,14 @@ void Gradient::add_product(const ErrorModel& model, TrackedPtr left, int64_t lef
   waiting_rows_ += static_cast<int64_t>(left->size()) / left_width;
   waiting_left_.push_back(std::move(left));
   waiting_right_.push_back(std::move(right));
-  if (waiting_rows_ >= kRowsPerProduct) multiply_waiting(model);
+  if (waiting_rows_ >= rows_per_product(left_width)) multiply_waiting(model);
 }
 
 void Gradient::multiply_waiting(const ErrorModel& model) {
   if (waiting_left_.empty()) return;
   const int64_t right_width = static_cast<int64_t>(size_) / left_width_;
-  total(model).add_product(Factor(Factor::Side::left, waiting_left_, left_width_, true, model.tracking),
-                           Factor(Factor::Side::right, waiting_right_, right_width, false, model.tracking));
+  total(model).add_product(Factor(Factor::Side::left, waiting_left_, left_width_, true),
+                           Factor(Factor::Side::right, waiting_right_, right_width, false));
   waiting_left_.clear();
   waiting_right_.clear();
   waiting_rows_ = 0;

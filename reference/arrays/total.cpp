@@ -1,5 +1,6 @@
 #include "reference/arrays/total.h"
 
+#include "reference/arrays/batch.h"
 #include "reference/arrays/factor.h"
 
 namespace lockstep {
@@ -18,13 +19,25 @@ LOCKSTEP_VECTORIZED void add_terms(const Tracked& view, std::span<const Stretch>
   const Elements elements(view);
   double* const values = sum.values.data();
   Copies* const deviations = sum.deviations.data();
-  for_each_pair(stretches, [=](int64_t from, int64_t to) {
-    const double value = elements.value(from);
+  const auto add = [=](int64_t to, double value) {
     values[to] += value;
-    deviations[to] += elements.deviation(from);
     squares[to] += value * value;
     terms[to] += value != 0 ? 1.F : 0.F;  // adding zero rounds nothing
-  });
+  };
+  for (const Stretch stretch : stretches) {
+    if (stretch.repeats || view.size() == 1) {
+      for_each_pair({&stretch, 1}, [=](int64_t from, int64_t to) {
+        add(to, elements.value(from));
+        deviations[to] += elements.deviation(from);
+      });
+      continue;
+    }
+    const double* const from = &view.values[stretch.view];
+    for (int64_t i = 0; i < stretch.count; ++i) add(stretch.source + i, from[i]);
+    if (!view.noisy()) continue;
+    const Copies* const noisy = &view.deviations[stretch.view];
+    for (int64_t i = 0; i < stretch.count; ++i) deviations[stretch.source + i] += noisy[i];
+  }
 }
 
 LOCKSTEP_VECTORIZED void add_summing_noise(ErrorModel& model, const Rounding& result, bool of_products, Tracked& sum,
@@ -41,23 +54,36 @@ LOCKSTEP_VECTORIZED void add_summing_noise(ErrorModel& model, const Rounding& re
   // Each addition errs on its own, but where the terms are alike, all may lean the same way. Two sums may lean together
   // or apart, so part of the lean is random: in the steady copies alone it would cancel in their quotient.
   constexpr double kRandomLean = 0.4, kSteadyLean = 0.6;
-  Buffer<float> random(size), steady(size);
-  for (size_t i = 0; i < size; ++i) {
-    const double value = values[i], n = terms[i];
-    const double wander = half_roundoff * half_roundoff * n * (value * value + squares[i]) +
-                          n * accumulator.underflow * accumulator.underflow;
-    const double last = rounding.relative * std::abs(value) + rounding.underflow;
-    const double lean = n >= fewest_terms ? half_roundoff * n * value : 0, random_lean = kRandomLean * lean;
-    const double amplitude = n >= fewest_terms ? std::sqrt(wander + last * last + random_lean * random_lean) : 0;
-    random[i] = static_cast<float>(std::copysign(amplitude, value));
-    steady[i] = static_cast<float>(kSteadyLean * lean);
-  }
   Noise noise = model.noise;
-  for (size_t i = 0; i < size; ++i) {
-    if (std::abs(values[i]) < rounding.limit && !(terms[i] * squares[i] >= largest_square)) [[likely]] {
-      deviations[i] += noise.next() * (kSteadyCopies * steady[i] + random[i]);
-    } else {
-      deviations[i] = Rounding::out_of_range(values[i], deviations[i]);
+  for (size_t begin = 0; begin < size; begin += kBatch) {
+    const size_t end = std::min(begin + kBatch, size);
+    const auto overflows = [&](size_t i) {
+      return static_cast<int64_t>(!rounding.holds(values[i])) | (terms[i] * squares[i] >= largest_square);
+    };
+    int64_t any_overflows = 0, any_rounds = 0;
+    for (size_t i = begin; i < end; ++i) {
+      any_overflows |= overflows(i);
+      any_rounds |= static_cast<int64_t>(terms[i] >= fewest_terms);
+    }
+    if (any_overflows == 0 && any_rounds == 0) continue;
+
+    Narrowed random, steady;
+    for (size_t i = begin; i < end; ++i) {
+      const double value = values[i], n = terms[i];
+      const double wander = half_roundoff * half_roundoff * n * (value * value + squares[i]) +
+                            n * accumulator.underflow * accumulator.underflow;
+      const double last = rounding.relative * std::abs(value) + rounding.underflow;
+      const double lean = half_roundoff * n * value, random_lean = kRandomLean * lean;
+      const double amplitude = std::sqrt(wander + last * last + random_lean * random_lean);
+      random[i - begin] = static_cast<float>(n >= fewest_terms ? std::copysign(amplitude, value) : 0);
+      steady[i - begin] = static_cast<float>(n >= fewest_terms ? kSteadyLean * lean : 0);
+    }
+    for (size_t i = begin; i < end; ++i) {
+      if (any_overflows != 0 && overflows(i) != 0) [[unlikely]] {
+        deviations[i] = Rounding::out_of_range(values[i], deviations[i]);
+      } else {
+        deviations[i] += noise.next() * (kSteadyCopies * steady[i - begin] + random[i - begin]);
+      }
     }
   }
   model.noise = noise;

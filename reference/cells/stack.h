@@ -16,8 +16,10 @@ class Stack {
   // Every tensor but the input and its lengths.
   std::vector<TensorSpec> tensors() const;
 
-  // Sets the outputs and returns y, forced. Both x and y are in the case's layout.
-  Array run(Pass& pass, const Array& x) const;
+  // Sets the outputs. Both x and y are in the case's layout.
+  void run(Pass& pass, const Array& x) const;
+  // The same, and returns y as the device had it.
+  Array run_as_stage(Pass& pass, const Array& x) const;
 
   double work() const;
 

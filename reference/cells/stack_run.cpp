@@ -118,16 +118,20 @@ Array Stack::run_layer(Pass& pass, const Layer& layer, const Array& x) const {
   return concat(both, -1);
 }
 
-Array Stack::run(Pass& pass, const Array& x) const {
+void Stack::run(Pass& pass, const Array& x) const {
   Array sequence = swap_layout(x, options_);
   for (const Layer& layer : layers_) {
     const Dropout between_layers{pass.optional_input(name_of("dropout_mask", layer.front())), options_.real("dropout")};
     if (between_layers.mask) sequence = stored(between_layers(sequence));
     sequence = run_layer(pass, layer, sequence);
-    if (is_top(layer)) sequence = swap_layout(sequence, options_);
-    if (layer.front().exposed) sequence = pass.output(output_name(layer), sequence);
+    if (!is_top(layer) && layer.front().exposed) sequence = pass.stage(output_name(layer), sequence);
   }
-  return sequence;
+  pass.output(output_name(layers_.back()), swap_layout(sequence, options_));
+}
+
+Array Stack::run_as_stage(Pass& pass, const Array& x) const {
+  run(pass, x);
+  return pass.followed(output_name(layers_.back()));
 }
 
 }  // namespace lockstep

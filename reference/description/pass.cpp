@@ -21,9 +21,11 @@ Array Pass::input(std::string_view name) const {
 Array Pass::optional_input(std::string_view name) const { return find(inputs_, name); }
 Array Pass::observed(std::string_view name) const { return find(observed_, name); }
 
-Array Pass::output(const std::string& name, const Array& value) {
-  outputs_[name] = value;
-  return stored(force(value, observed(name)));
+Array Pass::followed(const std::string& name) const { return stored(force(outputs_.at(name), observed(name))); }
+
+Array Pass::stage(const std::string& name, const Array& value) {
+  output(name, value);
+  return followed(name);
 }
 
 }  // namespace lockstep

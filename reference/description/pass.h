@@ -25,8 +25,11 @@ class Pass {
   // What the device gave for an output, to `force` a recurrence with. Absent when the reference runs alone.
   Array observed(std::string_view name) const;
 
-  // Sets an output. Returns it forced to the device's value, for a later stage to go on from.
-  Array output(const std::string& name, const Array& value);
+  void output(const std::string& name, const Array& value) { outputs_[name] = value; }
+  // An output as the device had it, for a later stage to go on from.
+  Array followed(const std::string& name) const;
+  // Both at once.
+  Array stage(const std::string& name, const Array& value);
   const Arrays& outputs() const { return outputs_; }
 
  private:

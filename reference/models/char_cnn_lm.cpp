@@ -104,7 +104,7 @@ Array max_over_time(const Array& conv) {
 Array encode(Pass& pass) {
   const Options& options = pass.options();
   const int64_t steps = options.integer("T"), batch = options.integer("N"), filters = options.integer("F");
-  const Array embedded = pass.output("embedded", layers::look_up(pass.input("table"), pass.input("characters")));
+  const Array embedded = pass.stage("embedded", layers::look_up(pass.input("table"), pass.input("characters")));
   const Array words = reshape(embedded, {steps * batch, embedded.size(2), embedded.size(3)});
 
   std::vector<Array> pooled;
@@ -112,29 +112,29 @@ Array encode(Pass& pass) {
     const std::string name = fmt::format("conv{}", width);
     const Array sums = stored(layers::temporal_conv(stored(words), pass.input(name + "_weight"),
                                                     pass.input(name + "_bias"), {.width = width}));
-    const Array conv = pass.output(name, reshape(tanh(sums), {steps, batch, sums.size(1), filters}));
+    const Array conv = pass.stage(name, reshape(tanh(sums), {steps, batch, sums.size(1), filters}));
     pooled.push_back(reshape(max_over_time(reshape(conv, sums.shape())), {steps, batch, filters}));
   }
 
-  Array features = pass.output("pooled", concat(pooled, -1));
+  Array features = pass.stage("pooled", concat(pooled, -1));
   for (int64_t layer = 1; layer <= options.integer("highways"); ++layer) {
     const std::string name = fmt::format("highway{}", layer);
     // An output of its own, which shows the side of each ReLU's kink that the device took.
-    const Array sums = pass.output(name + "_sums", linear_stage(pass, name + "_", features));
+    const Array sums = pass.stage(name + "_sums", linear_stage(pass, name + "_", features));
     const Array gate_sums = linear_stage(pass, name + "_gate_", features);
-    features = pass.output(name, layers::highway(features, sums, gate_sums, layers::kUsualGateOffset));
+    features = pass.stage(name, layers::highway(features, sums, gate_sums, layers::kUsualGateOffset));
   }
   return features;
 }
 
 void forward(Pass& pass) {
   const Options& options = pass.options();
-  Array h = lstm_of(options).run(pass, reads_characters(options) ? encode(pass) : pass.input("x"));
+  Array h = lstm_of(options).run_as_stage(pass, reads_characters(options) ? encode(pass) : pass.input("x"));
   if (const Array mask = pass.optional_input("output_mask")) {
-    h = pass.output("dropped", layers::dropout(h, mask, options.real("dropout")));
+    h = pass.stage("dropped", layers::dropout(h, mask, options.real("dropout")));
   }
-  const Array logits = pass.output("logits", linear_stage(pass, "output_", h));
-  const Array log_probs = pass.output("log_probs", layers::log_softmax(logits));
+  const Array logits = pass.stage("logits", linear_stage(pass, "output_", h));
+  const Array log_probs = pass.stage("log_probs", layers::log_softmax(logits));
 
   const Array target = pass.input("target");
   const int64_t words = element_count(target.shape());
