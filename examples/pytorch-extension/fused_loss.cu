@@ -10,6 +10,7 @@
 namespace {
 
 constexpr int kWarp = 32;
+constexpr int kIgnored = -100;
 
 template <class Number, size_t kAxes>
 using View = torch::PackedTensorAccessor32<Number, kAxes, torch::RestrictPtrTraits>;
@@ -31,6 +32,7 @@ __global__ void loss_forward(View<Real, 2> logits, const int64_t* target, View<R
     log_probs[row][k] = logits[row][k] - top - log(sum);
     if (k == target[row]) loss[row] = -log_probs[row][k];
   }
+  if (threadIdx.x == 0 && target[row] == kIgnored) loss[row] = 0;
 }
 
 template <class Real>
@@ -38,7 +40,8 @@ __global__ void loss_backward(View<Real, 2> log_probs, const int64_t* target, co
                               View<Real, 2> d_logits) {
   const int row = blockIdx.x;
   for (int k = threadIdx.x; k < log_probs.size(1); k += kWarp) {
-    d_logits[row][k] = d_loss[row] * (exp(log_probs[row][k]) - (k == target[row] ? 1 : 0));
+    const Real slope = exp(log_probs[row][k]) - (k == target[row] ? 1 : 0);
+    d_logits[row][k] = target[row] == kIgnored ? 0 : d_loss[row] * slope;
   }
 }
 
