@@ -10,7 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(part support reference cases reports gpu harness sdk examples)
+foreach(part support reference cases reports gpu harness compatibility sdk examples)
   add_subdirectory(${part})
 endforeach()
 

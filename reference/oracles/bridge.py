@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 Tensors = dict[str, NDArray[Any]]
 
-_LIBRARY = ctypes.CDLL(str(Path(os.environ["LOCKSTEP_BUILD"]) / "reference/oracles/liboracle-bridge.so"))
+_USUAL_LIBRARY = Path(os.environ["LOCKSTEP_BUILD"]) / "reference/oracles/liboracle-bridge.so"
+_LIBRARY = ctypes.CDLL(os.environ.get("LOCKSTEP_BRIDGE", str(_USUAL_LIBRARY)))
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _TakeText = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)
 _TakeTensor = ctypes.CFUNCTYPE(
