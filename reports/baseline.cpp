@@ -17,7 +17,7 @@ constexpr double kNotableGrowth = 3, kNotableShare = 0.1;
 
 // Where the baseline ran a case on several subjects, the same backend counts for more than the same device.
 int likeness(const Record& a, const Record& b) {
-  return (a.backend == b.backend ? 2 : 0) + (a.device == b.device ? 1 : 0);
+  return (a.backend == b.backend ? 2 : 0) + (tested_device(a) == tested_device(b) ? 1 : 0);
 }
 
 // Cases that passed in the baseline and that the run lacks, or has on fewer backends.

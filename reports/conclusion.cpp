@@ -40,7 +40,8 @@ std::vector<std::string> subjects_without_a_pass(const Run& run) {
   if (run.manifest.subjects.size() < 2 || run.manifest.shard.count > 1) return sentences;
   for (const Subject& subject : run.manifest.subjects) {
     const bool passed = std::any_of(run.records.begin(), run.records.end(), [&](const Record& record) {
-      return record.status == Status::pass && record.backend == subject.backend && record.device == subject.device;
+      return record.status == Status::pass && record.backend == subject.backend &&
+             tested_device(record) == subject.device;
     });
     if (!passed) sentences.push_back("Nothing passed with " + subject_text(subject.backend, subject.device) + ".");
   }
@@ -52,19 +53,19 @@ std::vector<std::string> subjects_without_a_pass(const Run& run) {
 void Tally::add(const Record& record) {
   switch (record.status) {
     case Status::pass:
-      ++passed;
+      passed += record.stands_for;
       break;
     case Status::fail:
-      ++(is_known_failure(record) ? known : failed);
+      (is_known_failure(record) ? known : failed) += record.stands_for;
       break;
     case Status::undecided:
-      ++undecided;
+      undecided += record.stands_for;
       break;
     case Status::unsupported:
-      ++unsupported;
+      unsupported += record.stands_for;
       break;
     case Status::error:
-      ++errors;
+      errors += record.stands_for;
       break;
   }
 }
@@ -107,7 +108,7 @@ Conclusion conclude(const Run& run) {
   std::map<std::string, int64_t> other_faults;
   for (const Record& record : run.records) {
     tally.add(record);
-    if (const std::string why = counts_as_fault(record, manifest); !why.empty()) ++other_faults[why];
+    if (const std::string why = counts_as_fault(record, manifest); !why.empty()) other_faults[why] += record.stands_for;
   }
 
   if (!manifest.finished) reasons.emplace_back("The run did not finish.");
@@ -128,14 +129,22 @@ Conclusion conclude(const Run& run) {
   return conclusion;
 }
 
+int64_t FailureGroup::cases() const {
+  int64_t count = 0;
+  for (const Record* record : records) count += record->stands_for;
+  return count;
+}
+
 std::string FailureGroup::extent() const {
   constexpr size_t kMostNamed = 4;
   std::set<std::string> ops;
   for (const Record* record : records) ops.insert(record->op);
-  const std::string cases = counted(records.size(), "case");
-  if (ops.size() > kMostNamed) return cases + " of " + counted(ops.size(), "operator");
-  return ops.size() > 1 ? cases + " of " + join(std::vector(ops.begin(), ops.end()), ", ") : cases;
+  const std::string count = counted(cases(), "case");
+  if (ops.size() > kMostNamed) return count + " of " + counted(ops.size(), "operator");
+  return ops.size() > 1 ? count + " of " + join(std::vector(ops.begin(), ops.end()), ", ") : count;
 }
+
+bool is_better_example(const Record& a, const Record& b) { return rank_as_example(a) < rank_as_example(b); }
 
 std::vector<FailureGroup> group_failures(const std::vector<Record>& records) {
   std::vector<FailureGroup> groups;
@@ -147,10 +156,16 @@ std::vector<FailureGroup> group_failures(const std::vector<Record>& records) {
       if (is_new) groups.push_back({.known = known});
       std::vector<const Record*>& members = groups[place->second].records;
       members.push_back(&record);
-      if (rank_as_example(record) < rank_as_example(*members.front())) std::swap(members.front(), members.back());
+      if (is_better_example(record, *members.front())) std::swap(members.front(), members.back());
     }
   }
   return groups;
+}
+
+std::string kind_of_reason(const Record& record) {
+  const std::string reason = without_numbers(gist_of(record));
+  // What follows a colon there only names the tensor.
+  return record.status == Status::unsupported ? reason.substr(0, reason.find(':')) : reason;
 }
 
 std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records) {
@@ -159,13 +174,10 @@ std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records) {
     std::map<std::string, size_t> places;
     for (const Record& record : records) {
       if (record.status != status) continue;
-      std::string reason = without_numbers(gist_of(record));
-      // What follows a colon there only names the tensor.
-      if (status == Status::unsupported) reason = reason.substr(0, reason.find(':'));
-      const std::string key = subject_text(record) + " " + record.op + " " + reason;
+      const std::string key = subject_text(record) + " " + record.op + " " + kind_of_reason(record);
       const auto [place, is_new] = places.try_emplace(key, groups.size());
       if (is_new) groups.push_back({&record});
-      ++groups[place->second].count;
+      groups[place->second].count += record.stands_for;
     }
   }
   return groups;

@@ -38,8 +38,12 @@ struct FailureGroup {
   std::vector<const Record*> records;
   bool known = false;
 
+  int64_t cases() const;
   std::string extent() const;  // "3 cases", or "8 cases of gru, lstm"
 };
+
+// Whether `a` stands better for a group of failures than `b` does.
+bool is_better_example(const Record& a, const Record& b);
 
 // New failures before known ones, each in the order of the records.
 std::vector<FailureGroup> group_failures(const std::vector<Record>& records);
@@ -49,6 +53,9 @@ struct UnjudgedGroup {
   const Record* first;
   int64_t count = 0;
 };
+
+// Why it was not judged, without the numbers and names in which such cases differ.
+std::string kind_of_reason(const Record& record);
 
 // Errors, then undecided cases, then unsupported ones.
 std::vector<UnjudgedGroup> group_unjudged(const std::vector<Record>& records);

@@ -28,7 +28,7 @@ Coverage::Coverage(const Run& run) {
     if (record.dtype.empty() || is_comparison_of_files(record)) continue;
     Cell& cell = enter(record.op, subject_text(record), record.dtype);
     cell.tally.add(record);
-    ++cell.cases;
+    cell.cases += record.stands_for;
     if (record.status == Status::pass) cell.budget_used = std::max(cell.budget_used, record.budget_used.value_or(0));
   }
   std::stable_sort(dtypes_.begin(), dtypes_.end(),

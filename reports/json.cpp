@@ -211,6 +211,7 @@ void code(Coder coder, Record& record) {
   coder.always("op", record.op);
   coder.always("backend", record.backend);
   coder.always("device", record.device);
+  coder.optional("among", record.among);
   coder.required("status", record.status);
   coder.always("digest", record.digest);
   coder.always("replay", record.replay);

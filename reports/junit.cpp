@@ -20,7 +20,6 @@ struct TestCase {
 struct Suite {
   int64_t tests = 0, failures = 0, errors = 0, skipped = 0;
   double seconds = 0;
-  std::string xml;
 
   void count(const TestCase& test) {
     ++tests;
@@ -70,36 +69,58 @@ TestCase test_of(const Record& record, const Manifest& manifest) {
   return test;
 }
 
-}  // namespace
+constexpr const char* kOwnSuite = "lockstep";
 
-std::string junit_report(const Run& run) {
-  Suite total;
-  std::map<std::string, Suite> suites;
-  const auto add = [&](const std::string& suite, const TestCase& test) {
-    total.count(test);
-    suites[suite].count(test);
-    suites[suite].xml += to_xml(test);
-  };
-  for (const Record& record : run.records) {
-    const std::string subject = subject_text(record);
-    add(subject.empty() ? "lockstep" : subject, test_of(record, run.manifest));
-  }
+std::string suite_of(const Record& record) {
+  const std::string subject = subject_text(record);
+  return subject.empty() ? kOwnSuite : subject;
+}
 
-  // What is wrong with the run as a whole needs a test of its own, or a reader of this file alone would see green.
+// What is wrong with the run as a whole needs a test of its own, or a reader of this file alone would see green.
+std::optional<TestCase> test_of_the_whole(const Run& run, const Suite& cases) {
   const Conclusion conclusion = conclude(run);
   const Manifest& manifest = run.manifest;
   const bool run_is_flawed = !manifest.finished || !manifest.gaps.empty() || !faults_of(manifest).empty();
-  if (run_is_flawed || (conclusion.code != ExitCode::passed && total.failures + total.errors == 0)) {
-    add("lockstep", {"lockstep", "the run as a whole", 0, conclusion.code == ExitCode::fault ? "failure" : "error",
-                     "run", join(conclusion.reasons, " "), describe_conclusion(run)});
-  }
+  if (!run_is_flawed && (conclusion.code == ExitCode::passed || cases.failures + cases.errors > 0)) return std::nullopt;
+  return TestCase{kOwnSuite,
+                  "the run as a whole",
+                  0,
+                  conclusion.code == ExitCode::fault ? "failure" : "error",
+                  "run",
+                  join(conclusion.reasons, " "),
+                  describe_conclusion(run)};
+}
 
-  std::string xml = fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {} -->\n<testsuites {}>\n",
-                                kSignature, total.attributes("lockstep"));
-  for (const auto& [name, suite] : suites) {
-    xml += fmt::format("  <testsuite {}>\n{}  </testsuite>\n", suite.attributes(name), suite.xml);
+}  // namespace
+
+void write_junit_report(const Run& run, const std::function<void(std::string_view)>& write) {
+  Suite total;
+  std::map<std::string, Suite> suites;
+  const auto count = [&](const std::string& suite, const TestCase& test) {
+    total.count(test);
+    suites[suite].count(test);
+  };
+  for_each_record(run, [&](const Record& record) { count(suite_of(record), test_of(record, run.manifest)); });
+  const std::optional<TestCase> whole = test_of_the_whole(run, total);
+  if (whole) count(kOwnSuite, *whole);
+
+  write(fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {} -->\n<testsuites {}>\n", kSignature,
+                    total.attributes(kOwnSuite)));
+  for (const auto& suite : suites) {
+    write(fmt::format("  <testsuite {}>\n", suite.second.attributes(suite.first)));
+    for_each_record(run, [&](const Record& record) {
+      if (suite_of(record) == suite.first) write(to_xml(test_of(record, run.manifest)));
+    });
+    if (whole && suite.first == kOwnSuite) write(to_xml(*whole));
+    write("  </testsuite>\n");
   }
-  return xml + "</testsuites>\n";
+  write("</testsuites>\n");
+}
+
+std::string junit_report(const Run& run) {
+  std::string xml;
+  write_junit_report(run, [&](std::string_view piece) { xml += piece; });
+  return xml;
 }
 
 }  // namespace lockstep

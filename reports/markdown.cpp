@@ -77,7 +77,7 @@ std::string changes(const Run& run) {
 }
 
 std::string side_by_side(const Run& run) {
-  const SideBySide comparison(run.records);
+  const SideBySide comparison(run);
   if (comparison.rows.empty()) return "";
   Row header = comparison.subjects;
   header.insert(header.begin(), "Case");

@@ -128,7 +128,9 @@ void merge_requirements(const Family& family, std::vector<Requirement>& merged) 
 
 // Two runs of one case under the same names, say on the first card of two machines, need telling apart.
 void tell_apart(const Family& family, std::set<std::string>& seen) {
-  const auto key_of = [](const Record& record) { return record.backend + "\n" + record.device + "\n" + record.line; };
+  const auto key_of = [](const Record& record) {
+    return record.backend + "\n" + tested_device(record) + "\n" + record.line;
+  };
   const bool repeats = std::any_of(family.begin(), family.end(), [&](const NamedRun* part) {
     const std::vector<Record>& records = part->run.records;
     return std::any_of(records.begin(), records.end(),
@@ -138,7 +140,7 @@ void tell_apart(const Family& family, std::set<std::string>& seen) {
   for (NamedRun* part : family) {
     for (Subject& subject : part->run.manifest.subjects) subject.device += suffix;
     for (Record& record : part->run.records) {
-      record.device += suffix;
+      (record.among.empty() ? record.device : record.among) += suffix;
       seen.insert(key_of(record));
     }
   }

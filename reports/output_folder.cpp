@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <map>
+#include <tuple>
 
+#include "reports/earlier_runs.h"
 #include "reports/narrowing.h"
 #include "reports/renderings.h"
 #include "reports/wording.h"
@@ -64,6 +67,12 @@ void remove_if_present(const fs::path& path) {
   require_success(error, "remove", path);
 }
 
+// Not a link to it, which a draft would write through while the records are still being read.
+fs::path results_file(const fs::path& folder) {
+  const fs::path path = folder / kResults;
+  return fs::is_symlink(path) ? fs::weakly_canonical(path) : path;
+}
+
 std::string now_in_utc() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
@@ -94,22 +103,29 @@ OutputFolder::OutputFolder(fs::path path) : path_(std::move(path)) {
         fmt::format("another run is writing to {}. Wait for it, or choose another folder with --out.", path_.string()));
   }
   refuse_foreign_files(path_);
+  for (const char* name : {kManifest, kResults, kReport, kJunit, kSummary}) Draft::remove_leftovers(path_ / name);
 }
 
 void OutputFolder::set_earlier_run_aside() {
   // A CI system that collects every junit.xml under a folder must not find an old one.
   remove_if_present(path_ / kJunit);
-  fs::path shelf;
-  for (int number = 1; shelf.empty() || is_present(shelf); ++number) shelf = path_ / "earlier" / std::to_string(number);
-
-  // The manifest goes last, so that records are never left without one.
-  for (const char* name : {kReport, kSummary, kResults, kManifest}) {
+  const fs::path shelf = next_shelf(path_);
+  std::error_code error;
+  // The manifest arrives first and leaves last, so that records are never without one.
+  if (is_present(path_ / kManifest)) {
+    fs::create_directories(shelf, error);
+    if (!error) fs::create_hard_link(path_ / kManifest, shelf / kManifest, error);
+    if (error) fs::copy_file(path_ / kManifest, shelf / kManifest, error);
+    require_success(error, "move the earlier run to", shelf);
+  }
+  for (const char* name : {kReport, kSummary, kResults}) {
     if (!is_present(path_ / name)) continue;
-    std::error_code error;
     fs::create_directories(shelf, error);
     if (!error) fs::rename(path_ / name, shelf / name, error);
     require_success(error, "move the earlier run to", shelf);
   }
+  remove_if_present(path_ / kManifest);
+  prune_earlier_runs(path_);
 }
 
 void OutputFolder::start(Manifest& manifest) {
@@ -122,44 +138,84 @@ void OutputFolder::start(Manifest& manifest) {
   results_ = File::for_appending(path_ / kResults);
 }
 
-std::vector<Record> OutputFolder::resume(Manifest& manifest) {
-  Run run = is_present(path_ / kManifest) ? read_run(path_) : Run();
-  if (run.manifest.plan.id.empty() && run.records.empty()) {  // no run, or one that could not begin
-    start(manifest);
-    return {};
-  }
-  if (const std::string why = difference(run.manifest, manifest); !why.empty()) {
+void OutputFolder::resume(Manifest& manifest, const TakeRecord& take) {
+  const Manifest earlier = is_present(path_ / kManifest) ? read_manifest(path_) : Manifest();
+  std::error_code ignored;
+  const bool has_records = is_present(results_path()) && !fs::is_empty(results_path(), ignored);
+  if (earlier.plan.id.empty() && !has_records) return start(manifest);  // no run, or one that could not begin
+  if (const std::string why = difference(earlier, manifest); !why.empty()) {
     throw bad_input(fmt::format("cannot resume: the run in {} {}. It began as\n  {}\nRepeat that, or drop --resume.",
-                                path_.string(), why, run.manifest.command_line));
+                                path_.string(), why, earlier.command_line));
   }
-  manifest.version = run.manifest.version;
-  manifest.started = run.manifest.started;
-  manifest.seconds = run.manifest.seconds;
+  manifest.version = earlier.version;
+  manifest.started = earlier.started;
+  manifest.seconds = earlier.seconds;
   manifest.finished = false;
-  run.manifest = manifest;
+
+  Draft draft(results_file(path_));
+  read_records(results_path(), [&](Record& record) {  // without a torn last line
+    if (record.status == Status::error) return;
+    take(record);
+    const std::string line = to_json_text(record) + "\n";
+    draft.write(line);
+    note_line(record.index, line.size());
+  });
   for (const char* name : {kReport, kJunit, kSummary}) remove_if_present(path_ / name);
-  store(run);  // without a torn last line
-  return std::move(run.records);
+  replace_file(path_ / kManifest, to_json_text(manifest));
+  draft.commit();
+  results_ = File::for_appending(results_path());
 }
 
-void OutputFolder::append(const Record& record) { results_.append(to_json_text(record) + "\n"); }
+void OutputFolder::note_line(int64_t index, size_t bytes) {
+  lines_.push_back({index, lines_.empty() ? 0 : lines_.back().offset + lines_.back().bytes, bytes});
+}
 
-void OutputFolder::store(const Run& run) {
-  std::string lines;
-  for (const Record& record : run.records) lines += to_json_text(record) + "\n";
-  replace_file(path_ / kResults, lines);
-  results_ = File::for_appending(path_ / kResults);
-  replace_file(path_ / kManifest, to_json_text(run.manifest));
+void OutputFolder::append(const Record& record) {
+  const std::string line = to_json_text(record) + "\n";
+  results_.append(line);
+  note_line(record.index, line.size());
+}
+
+// The stored lines, but for the records that have been shrunk since.
+void OutputFolder::copy_in_order(const Run& abridged, Draft& draft) {
+  std::multimap<int64_t, const Record*> shrunk;
+  for (const Record& record : abridged.records) {
+    if (record.shrunk) shrunk.emplace(record.index, &record);
+  }
+  std::sort(lines_.begin(), lines_.end(),
+            [](const Line& a, const Line& b) { return std::tie(a.index, a.offset) < std::tie(b.index, b.offset); });
+  const File stored = File::for_reading(results_path());
+  std::string text;
+  for (const Line& line : lines_) {
+    text.resize(line.bytes);
+    stored.read_at(line.offset, std::as_writable_bytes(std::span(text)));
+    for (auto [entry, end] = shrunk.equal_range(line.index); entry != end; ++entry) {
+      const Record &newer = *entry->second, older = parse_record(text);
+      if (newer.line == older.line && newer.backend == older.backend) text = to_json_text(newer) + "\n";
+    }
+    draft.write(text);
+  }
 }
 
 void OutputFolder::finish(Run& run) {
   std::stable_sort(run.records.begin(), run.records.end(),
                    [](const Record& a, const Record& b) { return a.index < b.index; });
-  run.manifest.recorded = std::ssize(run.records);
-  store(run);
-  replace_file(path_ / kJunit, junit_report(run));
-  replace_file(path_ / kSummary, markdown_summary(run));
+  run.manifest.recorded = count_cases(run);
+  Draft results(results_file(path_));
+  if (run.unabridged.empty()) {
+    for (const Record& record : run.records) results.write(to_json_text(record) + "\n");
+  } else {
+    copy_in_order(run, results);
+  }
+  results.commit();
+
+  // The manifest says "finished" last, so that a run whose reports could not be written is never taken for whole.
   replace_file(path_ / kReport, html_report(run));
+  replace_file(path_ / kSummary, markdown_summary(run));
+  Draft junit(path_ / kJunit);
+  write_junit_report(run, [&](std::string_view piece) { junit.write(piece); });
+  junit.commit();
+  replace_file(path_ / kManifest, to_json_text(run.manifest));
 }
 
 }  // namespace lockstep

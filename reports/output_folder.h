@@ -1,7 +1,7 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
-#include <vector>
 
 #include "reports/run.h"
 #include "support/file.h"
@@ -12,7 +12,7 @@ namespace lockstep {
 // could-not-check and leaves whole lines behind.
 //
 //   OutputFolder out(path);
-//   out.start(run.manifest);            // or: run.records = out.resume(run.manifest);
+//   out.start(run.manifest);            // or: out.resume(run.manifest, keep);
 //   out.append(record);                 // as each case ends
 //   run.manifest.finished = true;       // unless interrupted
 //   out.finish(run);
@@ -24,9 +24,10 @@ class OutputFolder {
   // Moves an earlier run's records to earlier/N, and writes run.json.
   void start(Manifest& manifest);
 
-  // The records of the run that the folder holds, or none after starting afresh if it holds no run. Throws bad input
-  // if that run had another plan, shard, subject or version.
-  std::vector<Record> resume(Manifest& manifest);
+  // Hands over the records of the run that the folder holds, or starts afresh if it holds none. They are stored again
+  // as `take` leaves them. Cases that could not be checked are dropped, to be tried again. Throws bad input if that run
+  // had another plan, shard, subject or version.
+  void resume(Manifest& manifest, const TakeRecord& take);
 
   // One thread at a time.
   void append(const Record& record);
@@ -36,14 +37,23 @@ class OutputFolder {
   void finish(Run& run);
 
   const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path results_path() const { return path_ / "results.jsonl"; }
   std::filesystem::path report_path() const { return path_ / "report.html"; }
 
  private:
+  // Where a record is in results.jsonl: all that is held of every case of an abridged run.
+  struct Line {
+    int64_t index;
+    uint64_t offset, bytes;
+  };
+
   void set_earlier_run_aside();
-  void store(const Run& run);
+  void note_line(int64_t index, size_t bytes);
+  void copy_in_order(const Run& abridged, Draft& draft);
 
   std::filesystem::path path_;
   File lock_, results_;
+  std::deque<Line> lines_;
 };
 
 }  // namespace lockstep

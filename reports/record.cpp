@@ -24,7 +24,7 @@ bool is_known_failure(const Record& record) {
 std::string cause_of(const Record& record) {
   const Finding* finding = main_finding(record);
   const std::string op = finding != nullptr && !finding->locations.empty() ? "" : record.op;
-  return record.backend + " " + record.device + " " + op + " " + (finding ? cause_of(*finding) : record.reason);
+  return record.backend + " " + tested_device(record) + " " + op + " " + (finding ? cause_of(*finding) : record.reason);
 }
 
 }  // namespace lockstep

@@ -47,7 +47,15 @@ struct Record {
   std::vector<TensorEvidence> tensors;
   std::optional<Shrunk> shrunk;
   std::optional<Before> before;
+  std::string among;  // "cuda:all" where `device` is one card of several that shared the cases
+
+  int64_t stands_for = 1;  // in an abridged run, how many cases it counts as; never stored
 };
+
+// The device of the record's subject: what --device was.
+inline const std::string& tested_device(const Record& record) {
+  return record.among.empty() ? record.device : record.among;
+}
 
 std::string_view status_name(Status status);
 

@@ -142,8 +142,10 @@ TEST_F(OutputFolderTest, ResumesAfterATornLineButNotAnotherPlan) {
   OutputFolder out(folder_);
   Manifest other = manifest_;
   other.plan.seed = 9;
-  EXPECT_THAT(error_of([&] { out.resume(other); }), StartsWith("2: cannot resume"));
-  EXPECT_EQ(out.resume(manifest_).size(), 2);
+  EXPECT_THAT(error_of([&] { out.resume(other, [](Record&) {}); }), StartsWith("2: cannot resume"));
+  int resumed = 0;
+  out.resume(manifest_, [&](Record&) { ++resumed; });
+  EXPECT_EQ(resumed, 2);
   out.append({.line = "c"});
   EXPECT_EQ(read_run(folder_).records.at(2).line, "c");
 }

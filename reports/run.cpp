@@ -32,37 +32,54 @@ void for_each_line(const std::filesystem::path& path, Take take) {
   take(pending, false);
 }
 
-std::vector<Record> read_records(const std::filesystem::path& path) {
-  std::vector<Record> records;
-  int64_t number = 0;
-  for_each_line(path, [&](std::string_view line, bool whole) {
-    ++number;
-    if (trim(line).empty()) return;
-    try {
-      records.push_back(parse_record(line));
-    } catch (const Error& error) {
-      if (whole) throw bad_input(fmt::format("{}:{} is no record: {}", path.string(), number, error.what()));
-    }
-  });
-  return records;
-}
-
 }  // namespace
 
-Run read_run(const std::filesystem::path& folder) {
+void read_records(const std::filesystem::path& results, const TakeRecord& take, std::string_view mentioning) {
   std::error_code ignored;
-  const std::filesystem::path manifest = folder / "run.json", results = folder / "results.jsonl";
+  if (!std::filesystem::exists(results, ignored)) return;
+  int64_t number = 0;
+  for_each_line(results, [&](std::string_view line, bool whole) {
+    ++number;
+    if (trim(line).empty() || line.find(mentioning) == std::string_view::npos) return;
+    Record record;
+    try {
+      record = parse_record(line);
+    } catch (const Error& error) {
+      if (whole) throw bad_input(fmt::format("{}:{} is no record: {}", results.string(), number, error.what()));
+      return;
+    }
+    take(record);
+  });
+}
+
+int64_t count_cases(const Run& run) {
+  int64_t count = 0;
+  for (const Record& record : run.records) count += record.stands_for;
+  return count;
+}
+
+void for_each_record(const Run& run, const std::function<void(const Record&)>& take) {
+  if (!run.unabridged.empty()) return read_records(run.unabridged, take);
+  for (const Record& record : run.records) take(record);
+}
+
+Manifest read_manifest(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::filesystem::path manifest = folder / "run.json";
   if (!std::filesystem::exists(manifest, ignored)) {
     throw bad_input(fmt::format("{} holds no run.json. Name the folder that a run's --out named.", folder.string()));
   }
-
-  Run run;
   try {
-    run.manifest = parse_manifest(read_file(manifest));
+    return parse_manifest(read_file(manifest));
   } catch (const Error& error) {
     throw bad_input(fmt::format("{} describes no run: {}", manifest.string(), error.what()));
   }
-  if (std::filesystem::exists(results, ignored)) run.records = read_records(results);
+}
+
+Run read_run(const std::filesystem::path& folder) {
+  const std::filesystem::path results = folder / "results.jsonl";
+  Run run{read_manifest(folder)};
+  read_records(results, [&](Record& record) { run.records.push_back(std::move(record)); });
   if (run.manifest.finished && run.manifest.recorded != std::ssize(run.records)) {
     run.manifest.gaps.push_back(fmt::format("{} holds {}, but its run ended with {}.", results.string(),
                                             counted(std::ssize(run.records), "record"), run.manifest.recorded));

@@ -29,11 +29,11 @@ bool has_same_bits(const SideBySide::Row& row) {
 
 }  // namespace
 
-SideBySide::SideBySide(const std::vector<Record>& records) {
+SideBySide::SideBySide(const Run& run) : sampled(!run.unabridged.empty()) {
   std::map<std::pair<std::string_view, std::string_view>, size_t> columns;
   std::map<std::string_view, size_t> places;
-  for (const Record& record : records) {
-    const auto [column, is_new_subject] = columns.try_emplace({record.backend, record.device}, subjects.size());
+  for (const Record& record : run.records) {
+    const auto [column, is_new_subject] = columns.try_emplace({record.backend, tested_device(record)}, subjects.size());
     if (is_new_subject) subjects.push_back(subject_text(record));
     const auto [place, is_new_case] = places.try_emplace(record.line, rows.size());
     if (is_new_case) rows.emplace_back();
@@ -47,8 +47,9 @@ SideBySide::SideBySide(const std::vector<Record>& records) {
 }
 
 std::string SideBySide::summary() const {
-  return fmt::format("Of {} in common, {} ended differently and {} gave the same bits.",
-                     counted(std::ssize(rows), "case"), grouped_digits(differing), grouped_digits(same_bits));
+  return fmt::format("Of {} in common, {} ended differently and {} gave the same bits.{}",
+                     counted(std::ssize(rows), "case"), grouped_digits(differing), grouped_digits(same_bits),
+                     sampled ? " They are a sample of a long run: `lockstep report` on its folder compares all." : "");
 }
 
 const std::string& SideBySide::line_of(const Row& row) { return first_of(row).line; }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/record.h"
+#include "reports/run.h"
 
 namespace lockstep {
 
@@ -15,8 +15,9 @@ struct SideBySide {
   std::vector<Row> rows;  // those whose statuses differ come first
   int64_t differing = 0;  // in status
   int64_t same_bits = 0;  // by their digests
+  bool sampled = false;   // the run is abridged
 
-  explicit SideBySide(const std::vector<Record>& records);
+  explicit SideBySide(const Run& run);
 
   std::string summary() const;
   static const std::string& line_of(const Row& row);

@@ -156,7 +156,7 @@ std::string changes_text(const Run& run) {
 }
 
 std::string side_by_side_text(const Run& run) {
-  const SideBySide comparison(run.records);
+  const SideBySide comparison(run);
   if (comparison.rows.empty()) return "";
   Rows rows = {comparison.subjects};
   for (int64_t i = 0; i < comparison.differing; ++i) {
@@ -230,9 +230,8 @@ std::string describe_failures(const Run& run, Color color) {
   std::string text;
   const std::vector<FailureGroup> groups = group_failures(run.records);
   for (size_t i = 0; i < std::min(groups.size(), kMostCauses); ++i) {
-    const std::vector<const Record*>& records = groups[i].records;
-    text += "\n" + describe(*records.front(), color);
-    if (records.size() > 1) text += fmt::format("  {} fail in this way.\n", groups[i].extent());
+    text += "\n" + describe(*groups[i].records.front(), color);
+    if (groups[i].cases() > 1) text += fmt::format("  {} fail in this way.\n", groups[i].extent());
   }
   if (groups.size() > kMostCauses) {
     text += fmt::format("\nThe report has {}.\n", counted(std::ssize(groups) - kMostCauses, "more cause"));

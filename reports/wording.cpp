@@ -65,7 +65,7 @@ std::string subject_text(std::string_view backend, std::string_view device) {
   return name.empty() || place.empty() ? name + place : name + " on " + place;
 }
 
-std::string subject_text(const Record& record) { return subject_text(record.backend, record.device); }
+std::string subject_text(const Record& record) { return subject_text(record.backend, tested_device(record)); }
 
 std::string run_text(const Run& run) {
   const Manifest& manifest = run.manifest;

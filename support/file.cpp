@@ -100,20 +100,57 @@ std::string read_file(const std::filesystem::path& path) {
   return text;
 }
 
-void replace_file(const std::filesystem::path& path, std::string_view text) {
+Draft::Draft(std::filesystem::path path) : path_(std::move(path)) {
   // Renaming over a device or a pipe, such as /dev/stdout, would destroy it.
   std::error_code ignored;
-  const bool in_place = std::filesystem::is_other(path, ignored) || std::filesystem::is_symlink(path, ignored);
-  const std::string draft = in_place ? path.string() : fmt::format("{}.{}.part", path.string(), ::getpid());
+  const bool in_place = std::filesystem::is_other(path_, ignored) || std::filesystem::is_symlink(path_, ignored);
+  if (!in_place) draft_ = fmt::format("{}.{}.part", path_.string(), ::getpid());
+  descriptor_ = ::open((in_place ? path_ : draft_).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) throw cannot_write(path_, errno);
+}
 
-  const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor < 0) throw cannot_write(path, errno);
-  int error = write_all(descriptor, text);
-  if (::close(descriptor) != 0 && error == 0) error = errno;
-  if (!in_place && error == 0 && ::rename(draft.c_str(), path.c_str()) != 0) error = errno;
-  if (error == 0) return;
-  if (!in_place) ::unlink(draft.c_str());
-  throw cannot_write(path, error);
+Draft::~Draft() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!draft_.empty()) ::unlink(draft_.c_str());
+}
+
+void Draft::flush(std::string_view text) {
+  if (const int error = write_all(descriptor_, text)) throw cannot_write(path_, error);
+}
+
+void Draft::write(std::string_view text) {
+  constexpr size_t kBatch = 1 << 16;
+  if (pending_.size() + text.size() <= kBatch) {
+    pending_ += text;
+    return;
+  }
+  flush(std::exchange(pending_, {}));
+  flush(text);
+}
+
+void Draft::commit() {
+  flush(pending_);
+  if (::close(std::exchange(descriptor_, -1)) != 0) throw cannot_write(path_, errno);
+  if (!draft_.empty() && ::rename(draft_.c_str(), path_.c_str()) != 0) throw cannot_write(path_, errno);
+  draft_.clear();
+}
+
+void Draft::remove_leftovers(const std::filesystem::path& path) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path.parent_path(), ignored)) {
+    const std::filesystem::path stem = entry.path().stem();
+    const std::string process = stem.extension();
+    const bool numbered = process.size() > 1 && process.find_first_not_of("0123456789", 1) == std::string::npos;
+    if (entry.path().extension() == ".part" && numbered && stem.stem() == path.filename()) {
+      std::filesystem::remove(entry.path(), ignored);
+    }
+  }
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view text) {
+  Draft draft(path);
+  draft.write(text);
+  draft.commit();
 }
 
 }  // namespace lockstep

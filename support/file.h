@@ -37,7 +37,30 @@ class File {
 
 std::string read_file(const std::filesystem::path& path);
 
-// Whatever happens, the file holds either what it held or all of the text. A link or a device is written through.
+// A file's next contents, written in pieces. The file stays as it was until `commit`. A link or a device is written
+// through.
+class Draft {
+ public:
+  explicit Draft(std::filesystem::path path);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  void write(std::string_view text);
+  void commit();
+
+  // Removes the drafts that killed processes have left of a file. Nobody else may be writing it.
+  static void remove_leftovers(const std::filesystem::path& path);
+
+ private:
+  void flush(std::string_view text);
+
+  std::filesystem::path path_, draft_;  // the second is empty where the file is written through
+  int descriptor_;
+  std::string pending_;
+};
+
+// Whatever happens, the file holds either what it held or all of the text.
 void replace_file(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace lockstep

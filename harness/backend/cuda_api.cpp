@@ -72,6 +72,7 @@ BlasApi::BlasApi(void* plugin) {
   symbols.find(get_pointer_mode, "cublasGetPointerMode_v2");
   symbols.find(set_math_mode, "cublasSetMathMode");
   symbols.find(get_math_mode, "cublasGetMathMode");
+  symbols.find(sgemm, "cublasSgemm_v2");
 }
 
 void BlasApi::check(int status, const std::string& doing) {

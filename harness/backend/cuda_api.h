@@ -52,6 +52,8 @@ struct BlasApi {
   int (*get_pointer_mode)(void*, int*);
   int (*set_math_mode)(void*, int);
   int (*get_math_mode)(void*, int*);
+  int (*sgemm)(void*, int, int, int, int, int, const float*, const void*, int, const void*, int, const float*, void*,
+               int);
 };
 
 }  // namespace lockstep

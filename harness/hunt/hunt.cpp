@@ -80,7 +80,7 @@ Hunted Hunt::run() && {
 std::optional<int64_t> Hunt::next_run() {
   const std::lock_guard lock(mutex_);
   const bool over = started_ >= limits_.runs || result_.hits >= kEnoughHits || deadline_.passed() ||
-                    (result_.runs > 0 && result_.record.status == Status::error);
+                    (result_.runs > 0 && (result_.record.status == Status::error || takes_cards_down(result_.record)));
   return over && started_ > 0 ? std::nullopt : std::optional(started_++);
 }
 

@@ -42,7 +42,7 @@ Lines find_culprits(const Lines& earlier, const std::function<bool(const Lines&)
 
 Record Confirmer::confirm(Bench& bench, const Case& tried, Record failed) {
   const Lines earlier = bench.earlier_lines();
-  if (earlier.empty()) return failed;
+  if (earlier.empty() || takes_cards_down(failed)) return failed;
   std::unique_lock lock(mutex_);
   History& shared = by_cause_[cause_of(failed)];
   const History history = shared;

@@ -19,13 +19,6 @@ namespace {
 
 constexpr double kSecondsOfAHunt = 30, kSecondsOfAShrink = 10;
 
-bool has_record(const Run& run, const Setup& setup, const ListedCase& entry) {
-  const std::string line = entry.listed.line();
-  return std::any_of(run.records.begin(), run.records.end(), [&](const Record& record) {
-    return record.index == 0 && record.backend == setup.target.backend.name && record.line == line;
-  });
-}
-
 }  // namespace
 
 void retry_remembered(Session& session, const Setup& setup, const std::vector<const Operator*>& operators) {
@@ -35,7 +28,7 @@ void retry_remembered(Session& session, const Setup& setup, const std::vector<co
   int64_t place = 0;
   for (const ListedCase& entry : session.memory().recall(setup.target.backend)) {
     if (std::count(operators.begin(), operators.end(), entry.listed.op) == 0) continue;
-    if (place++ % shard.count != shard.index - 1 || has_record(session.run(), setup, entry)) continue;
+    if (place++ % shard.count != shard.index - 1 || session.has_stored(setup, 0, entry.listed)) continue;
     Record record =
         entry.flaky ? hunt_case(setup, entry.listed, {.seconds = kSecondsOfAHunt, .jobs = session.jobs(setup)}).record
                     : bench.run(entry.listed);
@@ -70,7 +63,8 @@ void shrink_one_of_each_cause(Session& session, const Setup& setup, double secon
   for (const FailureGroup& group : group_failures(records)) {
     const Record* example = group.records.front();
     if (group.known || example->shrunk || example->backend != setup.target.backend.name) continue;
-    if (lines_before(*example).empty()) chosen.push_back(&records[example - records.data()]);
+    if (lines_before(*example).empty() && !takes_cards_down(*example))
+      chosen.push_back(&records[example - records.data()]);
   }
   if (chosen.empty() || seconds <= 0) return;
 

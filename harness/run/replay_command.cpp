@@ -8,6 +8,7 @@
 #include "harness/run/confirm.h"
 #include "harness/session/session.h"
 #include "reports/conclusion.h"
+#include "reports/earlier_runs.h"
 #include "reports/narrowing.h"
 #include "reports/terminal.h"
 #include "support/installation.h"
@@ -36,7 +37,7 @@ std::string compare_with_stored(const Record& record, const Setup& setup, const 
         fmt::format(" That run came from Lockstep {}, and this is {}.", stored.manifest.version, lockstep_version());
   }
   for (const Subject& subject : stored.manifest.subjects) {
-    if (subject.backend == record.backend && subject.device == record.device &&
+    if (subject.backend == record.backend && subject.device == tested_device(*before) &&
         subject.plugin_hash != setup.target.backend.hash) {
       text += " The plugin has changed since that run.";
     }
@@ -46,13 +47,14 @@ std::string compare_with_stored(const Record& record, const Setup& setup, const 
 
 // The latest run before this one that has the case.
 std::string compare_with_earlier_runs(const Record& record, const Setup& setup, const fs::path& out) {
-  std::vector<fs::path> folders;
-  const auto shelf = [&](size_t number) { return out / "earlier" / std::to_string(number); };
-  for (std::error_code ignored; fs::exists(shelf(folders.size() + 1), ignored);)
-    folders.push_back(shelf(folders.size() + 1));
-  for (size_t back = 1; back <= std::min(kEarlierRuns, folders.size()); ++back) {
+  std::vector<fs::path> folders = earlier_runs(out);
+  folders.resize(std::min(folders.size(), kEarlierRuns));
+  for (const fs::path& folder : folders) {
     try {
-      std::string text = compare_with_stored(record, setup, read_run(folders[folders.size() - back]));
+      Run stored{read_manifest(folder)};
+      read_records(
+          folder / "results.jsonl", [&](Record& other) { stored.records.push_back(std::move(other)); }, record.line);
+      std::string text = compare_with_stored(record, setup, stored);
       if (!text.empty()) return text;
     } catch (const Error&) {
       continue;  // a damaged run holds no digest to compare with
@@ -77,7 +79,7 @@ void require_room_for_dump(const fs::path& dump, const fs::path& inputs) {
 // Whether nothing that a run records could explain another outcome.
 bool ran_alike(const Manifest& stored, const Record& failure, const Setup& setup) {
   const Target& target = setup.target;
-  const Subject same_build{failure.backend, target.device, target.backend.hash};
+  const Subject same_build{failure.backend, tested_device(failure), target.backend.hash};
   return std::count(stored.subjects.begin(), stored.subjects.end(), same_build) > 0 &&
          failure.device == target.device && stored.version == lockstep_version() &&
          checks_of(stored) == checks_of({.environment = {{"Checks", target.checks}}}) &&

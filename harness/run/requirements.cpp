@@ -8,12 +8,10 @@
 namespace lockstep {
 namespace {
 
-bool is_covered(const CasePattern& pattern, const Backend& backend, std::span<const Record> records) {
-  return std::any_of(records.begin(), records.end(), [&](const Record& record) {
-    const bool judged = record.status == Status::pass || record.status == Status::fail;
-    return judged && record.backend == backend.name && record.op == pattern.operators().front()->name &&
-           pattern.matches(parse_case(record.line));
-  });
+bool covers(const Record& record, const CasePattern& pattern, const Backend& backend) {
+  const bool judged = record.status == Status::pass || record.status == Status::fail;
+  return judged && record.backend == backend.name && record.op == pattern.operators().front()->name &&
+         pattern.matches(parse_case(record.line));
 }
 
 // Shards merge requirements by their text, and may hold a plugin in different folders: so no folder unless needed.
@@ -28,8 +26,14 @@ std::string backend_label(const Backend& backend, std::span<const Setup> setups)
 }  // namespace
 
 std::vector<Requirement> check_coverage(std::span<const CasePattern> required, std::span<const Setup> setups,
-                                        std::span<const Record> records) {
+                                        const Run& run) {
+  struct Wanted {
+    size_t place;
+    const CasePattern* pattern;
+    const Backend* backend;
+  };
   std::vector<Requirement> requirements;
+  std::vector<Wanted> wanted;
   for (const CasePattern& pattern : required) {
     bool offered = false;
     for (const Setup& setup : setups) {
@@ -37,10 +41,17 @@ std::vector<Requirement> check_coverage(std::span<const CasePattern> required, s
       if (offered_types(backend, *pattern.operators().front()).empty()) continue;
       offered = true;
       const std::string whose = setups.size() > 1 ? " with " + backend_label(backend, setups) : "";
-      requirements.push_back({pattern.text() + whose, is_covered(pattern, backend, records)});
+      wanted.push_back({requirements.size(), &pattern, &backend});
+      requirements.push_back({pattern.text() + whose, false});
     }
     if (!offered) requirements.push_back({pattern.text(), false});
   }
+  if (wanted.empty()) return requirements;
+  for_each_record(run, [&](const Record& record) {
+    for (const auto& [place, pattern, backend] : wanted) {
+      requirements[place].met = requirements[place].met || covers(record, *pattern, *backend);
+    }
+  });
   return requirements;
 }
 

@@ -11,6 +11,6 @@ namespace lockstep {
 
 // Whether each pattern has a judged case on each backend that has its operator. A pattern that none has is not met.
 std::vector<Requirement> check_coverage(std::span<const CasePattern> required, std::span<const Setup> setups,
-                                        std::span<const Record> records);
+                                        const Run& run);
 
 }  // namespace lockstep

@@ -121,13 +121,6 @@ void announce(const Manifest& manifest, const Setup& setup, int jobs) {
                          setup.target.description, jobs));
 }
 
-// The settings may have changed since the run that is resumed.
-void mark_stored_failures(Session& session) {
-  for (Record& record : session.run().records) {
-    if (record.status == Status::fail) mark_known_failures(session.settings().known, parse_case(record.line), record);
-  }
-}
-
 ExitCode run(const Arguments& arguments) {
   const Shard shard = parse_shard(arguments.text("shard", "1/1"));
   const double seconds = arguments.has("time") ? parse_duration(arguments.text("time"), "--time") : Deadline::kNever;
@@ -138,6 +131,7 @@ ExitCode run(const Arguments& arguments) {
 
   std::optional<Run> baseline;
   if (arguments.has("baseline")) baseline = read_run(arguments.text("baseline"));
+  if (!baseline) session.abridge();  // a comparison needs every record at hand
   Run& run = session.run();
   run.manifest.plan.seed = request.seed;
   run.manifest.shard = shard;
@@ -152,7 +146,6 @@ ExitCode run(const Arguments& arguments) {
 
   run.manifest.plan = {planner.id(), request.suite.name, request.seed, planner.size().value_or(0)};
   const auto work = [&] {
-    mark_stored_failures(session);
     if (arguments.has("seed") && !runs_a_suite(arguments)) {
       session.note(
           "--seed chooses a suite's cases, and had no effect here. A typed case takes its own, as in mse:seed=5.");
@@ -171,11 +164,10 @@ ExitCode run(const Arguments& arguments) {
     }
     if (!complete) report_cut_plan(arguments, run.manifest);
     note_omissions(session);
-    run.manifest.required = check_coverage(required, setups, run.records);
+    run.manifest.required = check_coverage(required, setups, run);
     if (baseline) compare_with_baseline(run, *baseline, arguments.text("baseline"));
     if (shard.count > 1) return;  // another shard may hold the case that still fails
-    for (const std::string& sentence : known_failures_that_pass(session.settings().known, run.records))
-      session.note(sentence);
+    for (const std::string& sentence : known_failures_that_pass(session.settings().known, run)) session.note(sentence);
   };
   session.record(work, arguments.has("resume"));
   return session.conclude();

@@ -37,7 +37,6 @@ class Sweep {
   Session& session_;
   const Setup& setup_;
   Confirmer confirmer_;
-  std::set<std::pair<int64_t, std::string>> stored_;  // by an earlier, killed run
 
   std::mutex mutex_;  // over all that follows, and the session
   SweepOrder order_;
@@ -53,11 +52,7 @@ class Sweep {
 };
 
 Sweep::Sweep(Session& session, const Setup& setup, SweepOrder order)
-    : session_(session), setup_(setup), order_(std::move(order)), deadline_(order_.seconds) {
-  for (const Record& record : session.run().records) {
-    if (record.backend == setup.target.backend.name) stored_.emplace(record.index, record.line);
-  }
-}
+    : session_(session), setup_(setup), order_(std::move(order)), deadline_(order_.seconds) {}
 
 bool Sweep::run() {
   run_on_threads(
@@ -94,7 +89,7 @@ std::vector<Case> Sweep::cases_for(const PlannedCase& entry) {
 }
 
 void Sweep::check(Bench& bench, const Case& tried, int64_t index) {
-  if (!stored_.empty() && stored_.contains({index, tried.line()})) return;
+  if (session_.has_stored(setup_, index, tried)) return;
   if (bench.earlier_lines().size() >= kCasesOfAProcess) bench.restart();
   Record record = bench.run(tried);
   if (is_new_failure(record)) record = confirmer_.confirm(bench, tried, std::move(record));
@@ -135,7 +130,7 @@ bool Sweep::refill() {
     if (left_out || entry.shard != session_.run().manifest.shard.index) continue;
     ++queued_;
     // What a killed run has done takes no time now.
-    if (stored_.contains({entry.index, entry.planned.line()})) entry.cost = 0;
+    if (session_.has_stored(setup_, entry.index, entry.planned)) entry.cost = 0;
     queued_cost_ += entry.cost;
     waiting_.push_back(std::move(entry));
   }

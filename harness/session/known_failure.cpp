@@ -40,18 +40,17 @@ void mark_known_failures(std::span<const KnownFailure> known, const Case& tried,
   }
 }
 
-std::vector<std::string> known_failures_that_pass(std::span<const KnownFailure> known,
-                                                  std::span<const Record> records) {
+std::vector<std::string> known_failures_that_pass(std::span<const KnownFailure> known, const Run& run) {
   if (known.empty()) return {};
   std::vector<uint64_t> passed(known.size()), occurred(known.size());
-  for (const Record& record : records) {
+  for_each_record(run, [&](const Record& record) {
     const Case tried = parse_case(record.line);
     for (size_t i = 0; i < known.size(); ++i) {
       if (!known[i].concerns(tried, record)) continue;
       passed[i] += record.status == Status::pass ? 1 : 0;
       for (const Finding& finding : record.findings) occurred[i] += known[i].explains(finding) ? 1 : 0;
     }
-  }
+  });
   std::vector<std::string> sentences;
   for (size_t i = 0; i < known.size(); ++i) {
     if (passed[i] == 0 || occurred[i] > 0) continue;

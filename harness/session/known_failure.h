@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cases/pattern.h"
-#include "reports/record.h"
+#include "reports/run.h"
 
 namespace lockstep {
 
@@ -27,6 +27,6 @@ struct KnownFailure {
 void mark_known_failures(std::span<const KnownFailure> known, const Case& tried, Record& record);
 
 // A sentence for each known failure that did not occur, though cases that it concerns passed.
-std::vector<std::string> known_failures_that_pass(std::span<const KnownFailure> known, std::span<const Record> records);
+std::vector<std::string> known_failures_that_pass(std::span<const KnownFailure> known, const Run& run);
 
 }  // namespace lockstep

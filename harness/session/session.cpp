@@ -7,9 +7,11 @@
 #include <algorithm>
 
 #include "cases/plan.h"
+#include "harness/session/card_pool.h"
 #include "harness/session/threads.h"
 #include "reference/operators.h"
 #include "reports/conclusion.h"
+#include "reports/earlier_runs.h"
 #include "reports/terminal.h"
 #include "support/file.h"
 #include "support/terminal.h"
@@ -40,19 +42,8 @@ std::string command_line(const std::string& command, const Arguments& arguments)
   return text;
 }
 
-bool holds_a_sweep(const fs::path& folder) {
-  try {
-    const std::string command = parse_manifest(read_file(folder / "run.json")).command;
-    return command == "run" || command == "report";
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-fs::path latest_shelf(const fs::path& out) {
-  int number = 1;
-  for (std::error_code ignored; fs::exists(out / "earlier" / std::to_string(number + 1), ignored);) ++number;
-  return out / "earlier" / std::to_string(number);
+size_t hash_of_case(const std::string& backend, int64_t index, const std::string& line) {
+  return std::hash<std::string>()(fmt::format("{}\n{}\n{}", backend, index, line));
 }
 
 template <class T>
@@ -69,7 +60,8 @@ std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
           {"backend", "NAME|PATH",
            "What to test: a built-in backend, a plugin, or MODULE:FUNCTION in Python. Default: the project's, or cuda.",
            true},
-          {"device", "DEVICE", "auto, virtual, cuda:N or opencl:N. The default, auto, is a real GPU if there is one."},
+          {"device", "DEVICE",
+           "auto, virtual, cuda:N, cuda:all or opencl:N. The default, auto, is a real GPU if there is one."},
           {"checks", "LIST", "The virtual GPU's checks: all (the default), none, or names parted by commas."},
           {"out", "DIR", "Where results and reports go. Default: lockstep-out."},
           {"settings", "FILE|none", "The project's settings. Default: the nearest lockstep.toml in this repository."},
@@ -78,7 +70,9 @@ std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
 }
 
 Flag inputs_flag() { return {"inputs", "DIR", "Your own tensors, or a dump, in place of generated ones."}; }
-Flag jobs_flag() { return {"jobs", "N", "Worker processes. Default: one for each core, and at most 4 on a real GPU."}; }
+Flag jobs_flag() {
+  return {"jobs", "N", "Worker processes. Default: one for each core, and from 1 to 4 for each real GPU."};
+}
 Flag failures_flag() {
   return {"failures", "FILE|none",
           "The list of past failures. Default: lockstep-failures.txt, if it or lockstep.toml exists."};
@@ -130,7 +124,9 @@ Setup Session::open_setup(const std::string& backend, const std::string& device,
     throw bad_input(
         fmt::format("--inputs: there is no '{}'. Give a folder of .npy files, as replay --dump writes.", inputs));
   }
-  return {.target = open_target(backend, device, checks), .inputs = inputs, .known = settings_.known};
+  Setup setup{.target = open_target(backend, device, checks), .inputs = inputs, .known = settings_.known};
+  if (!setup.target.cards.empty()) setup.cards = std::make_shared<CardPool>(setup.target);
+  return setup;
 }
 
 Setup Session::require_setup(const std::string& backend, const std::string& device, const std::string& checks,
@@ -162,13 +158,16 @@ void Session::record_failure_to_start(const std::string& why) {
 
 int Session::jobs(const Setup& setup) const {
   if (jobs_ > 0) return jobs_;
-  return setup.target.device.starts_with("cuda") ? std::min(usable_cores(), kUsualJobsOnACard) : usable_cores();
+  if (!setup.target.device.starts_with("cuda")) return usable_cores();
+  const int cards = std::max(static_cast<int>(setup.target.cards.size()), 1);
+  return std::clamp(usable_cores(), cards, cards * kUsualJobsOnACard);
 }
 
 void Session::describe(const Setup& setup) {
   Manifest& manifest = run_.manifest;
   const Target& target = setup.target;
   add_once(manifest.subjects, {target.backend.name, target.device, target.backend.hash});
+  if (setup.cards) add_once(card_pools_, setup.cards);
   add_once(manifest.environment, {"Device", target.description});
   add_once(manifest.environment, {"Checks", target.checks});
   if (!setup.inputs.empty()) add_once(manifest.environment, {"Inputs", setup.inputs.string()});
@@ -185,14 +184,14 @@ void Session::record(const std::function<void()>& work, bool resume) {
   stop_on_signals();
   out_.emplace(out_path_);
   if (resume) {
-    run_.records = out_->resume(run_.manifest);
+    resume_run();
   } else {
     // Whoever follows a run's replay line may still want that run.
     const bool displaces = run_.manifest.command != "run" && holds_a_sweep(out_path_);
     out_->start(run_.manifest);
     if (displaces) {
-      print_line(
-          fmt::format("The run that was in {} is now in {}.", out_path_.string(), latest_shelf(out_path_).string()));
+      print_line(fmt::format("The run that was in {} is now in {}.", out_path_.string(),
+                             earlier_runs(out_path_).at(0).string()));
     }
   }
   const Stopwatch watch;
@@ -202,14 +201,45 @@ void Session::record(const std::function<void()>& work, bool resume) {
   } catch (const Stopped&) {
     note(run_.manifest.command == "run" ? "Interrupted. The same command with --resume goes on from here."
                                         : "Interrupted.");
+  } catch (const Error& error) {
+    if (error.code() != ExitCode::could_not_check) throw;
+    run_.manifest.gaps.push_back(std::string("The run could not go on: ") + error.what());
   }
-  run_.manifest.seconds += watch.seconds();
+  finish(watch.seconds());
+}
+
+void Session::resume_run() {
+  out_->resume(run_.manifest, [&](Record& record) {
+    // The settings may have changed since.
+    if (record.status == Status::fail) mark_known_failures(settings_.known, parse_case(record.line), record);
+    stored_.push_back(hash_of_case(record.backend, record.index, record.line));
+    keep(record);
+  });
+  std::sort(stored_.begin(), stored_.end());
+}
+
+bool Session::has_stored(const Setup& setup, int64_t index, const Case& tried) const {
+  return !stored_.empty() && std::binary_search(stored_.begin(), stored_.end(),
+                                                hash_of_case(setup.target.backend.name, index, tried.line()));
+}
+
+void Session::finish(double seconds) {
+  for (const std::shared_ptr<CardPool>& pool : card_pools_) {
+    for (const std::string& sentence : pool->losses()) note(sentence);
+  }
+  run_.manifest.seconds += seconds;
   out_->finish(run_);
+}
+
+void Session::keep(Record record) {
+  if (!abridger_) return run_.records.push_back(std::move(record));
+  abridger_->add(std::move(record), run_.records);
+  if (abridger_->has_left_out_any() && run_.unabridged.empty()) run_.unabridged = out_->results_path();
 }
 
 void Session::add(Record record) {
   out_->append(record);
-  run_.records.push_back(std::move(record));
+  keep(std::move(record));
 }
 
 void Session::note(const std::string& sentence) {
@@ -218,7 +248,7 @@ void Session::note(const std::string& sentence) {
 
 void Session::remember(const Setup& setup, const Record& failed, bool flaky) {
   // With the user's own tensors, a line alone does not bring the failure back.
-  if (!is_new_failure(failed) || !setup.inputs.empty()) return;
+  if (!is_new_failure(failed) || !setup.inputs.empty() || takes_cards_down(failed)) return;
   const Case failing = parse_case(failed.shrunk ? failed.shrunk->line : failed.line);
   forgot_a_failure_ = memory_.file().empty() && !arguments_.has("failures");
   note(memory_.remember(setup.target.backend, failing, *main_finding(failed), flaky));

@@ -3,6 +3,7 @@
 // What run, replay, hunt and shrink share: their flags, the project's settings, and the output folder.
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "harness/session/bench.h"
 #include "harness/session/failure_memory.h"
 #include "harness/session/settings.h"
+#include "reports/abridger.h"
 #include "reports/output_folder.h"
 
 namespace lockstep {
@@ -46,9 +48,13 @@ class Session {
   // A plan of just these lines.
   void plan_lines(const std::vector<std::string>& lines);
 
-  // Runs `work` between starting the output folder, or resuming it, and rendering it. After Ctrl-C the run is stored as
-  // unfinished.
+  // Runs `work` between starting the output folder, or resuming it, and rendering it. After Ctrl-C, or if the work
+  // cannot go on, the run is stored as unfinished.
   void record(const std::function<void()>& work, bool resume = false);
+  // From here on a long run holds only some of its records. Those that need all use `for_each_record`.
+  void abridge() { abridger_.emplace(); }
+  // Whether the run that was resumed had this record.
+  bool has_stored(const Setup& setup, int64_t index, const Case& tried) const;
   // One thread at a time.
   void add(Record record);
   void note(const std::string& sentence);
@@ -64,6 +70,9 @@ class Session {
 
  private:
   void record_failure_to_start(const std::string& why);
+  void resume_run();
+  void keep(Record record);
+  void finish(double seconds);
   void print_tip() const;
 
   const Arguments& arguments_;
@@ -73,6 +82,9 @@ class Session {
   int jobs_;  // 0 unless given
   std::optional<OutputFolder> out_;
   Run run_;
+  std::optional<Abridger> abridger_;
+  std::vector<size_t> stored_;  // sorted hashes
+  std::vector<std::shared_ptr<CardPool>> card_pools_;
   bool forgot_a_failure_ = false;  // for want of a list to keep it in
 };
 

@@ -4,6 +4,7 @@
 
 #include "cases/limits.h"
 #include "cases/toml_table.h"
+#include "harness/session/finding_kinds.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -30,20 +31,6 @@ std::vector<std::string> texts(const TomlTable& table, std::string_view key) {
   std::vector<std::string> found;
   table.for_each_text(key, [&](const std::string& text) { found.push_back(text); });
   return found;
-}
-
-// Every kind of finding that a case can have.
-std::vector<std::string> finding_kinds() {
-  return split(
-      "backend-error barrier-divergence crash data-race deadlock device-assert device-dependence device-error "
-      "device-switched dropout-in-eval gradient-mismatch guard-overwritten handle-not-restored handle-state hang "
-      "input-modified invalid-call invalid-free invalid-launch leak malformed-input mask-backward mask-correlation "
-      "mask-rate "
-      "mask-seed mask-values memory-growth misaligned nondeterministic offset-dependence out-of-bounds out-of-memory "
-      "poison-dependence repeat-mismatch sanitizer saved-state-modified second-backward size-dependence stale-state "
-      "stream-order stream-race stride-dependence uninitialized-read unwritten-output use-after-free "
-      "valid-input-refused value-mismatch wrong-device",
-      ' ');
 }
 
 KnownFailure read_known_failure(const TomlTable& table) {

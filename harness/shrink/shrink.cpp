@@ -56,6 +56,7 @@ class Prober {
 }  // namespace
 
 std::optional<Shrinking> shrink_failure(Bench& bench, const Record& failed, const Deadline& deadline) {
+  bench.follow(failed);
   const Finding& fault = *main_finding(failed);
   const Case failing = parse_case(failed.line);
   Prober prober(bench, fault);

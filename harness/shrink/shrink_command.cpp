@@ -26,6 +26,7 @@ ExitCode shrink(const Arguments& arguments) {
                    setup.command("hunt", record.line));
       return;
     }
+    if (takes_cards_down(record)) return;
     const std::optional<Shrinking> result = shrink_failure(bench, record, Deadline(seconds));
     if (!result)
       return session.note("Smaller cases failed, but not in a new process. State may carry over between calls.");

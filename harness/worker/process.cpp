@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 #include "support/installation.h"
 #include "support/text.h"
@@ -133,8 +135,11 @@ int Process::end() {
   if (status_) return *status_;
   kill(-id_, SIGKILL);
   kill(id_, SIGKILL);  // in case it has left its group
-  int status = 0;
-  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
+  constexpr std::chrono::microseconds kLongestPause = std::chrono::seconds(4);
+  int status = SIGKILL;
+  for (std::chrono::microseconds pause(100); waitpid(id_, &status, WNOHANG) == 0 && pause < kLongestPause;
+       pause += pause / 2) {
+    std::this_thread::sleep_for(pause);
   }
   return *(status_ = status);
 }
@@ -159,6 +164,12 @@ double Process::resident_bytes() const {
 }
 
 double Process::seconds_queued() const { return second_number_in(id_, "schedstat") * 1e-9; }
+
+bool came_from_outside(int wait_status) {
+  const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT ||
+         signal == SIGXCPU || signal == SIGXFSZ;
+}
 
 std::string describe_status(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return fmt::format("called exit({})", WEXITSTATUS(wait_status));

@@ -36,7 +36,7 @@ class Process {
   const Activity& activity() const { return *activity_; }
 
   bool has_exited() const;
-  // Kills it if need be, and gives its wait status.
+  // Kills it if need be, and gives its wait status. One that is stuck in a driver is not waited for long.
   int end();
 
   // The last of what it has printed since the previous call.
@@ -56,6 +56,10 @@ class Process {
   pid_t id_ = 0;
   std::optional<int> status_;
 };
+
+// Whether it was ended by a signal that no fault raises: one from a person, a scheduler or a limit of the machine.
+bool came_from_outside(int wait_status);
+inline constexpr int kTriesOfAKilledWorker = 5;
 
 // "was killed by SIGSEGV (Segmentation fault)" or "called exit(3)"
 std::string describe_status(int wait_status);

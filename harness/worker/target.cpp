@@ -1,16 +1,14 @@
 #include "harness/worker/target.h"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "harness/backend/device.h"
 #include "harness/exec/binary.h"
+#include "harness/worker/ask.h"
 #include "harness/worker/cudnn_plugins.h"
-#include "harness/worker/process.h"
 #include "harness/worker/python_backend.h"
 #include "support/file.h"
 #include "support/installation.h"
@@ -21,26 +19,6 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Starts a worker for one answer. If it ends or hangs without one, that is an error with the code `blame`.
-Message ask(const Message& arguments, const Environment& environment, ExitCode blame) {
-  constexpr std::chrono::seconds kPatience{60};
-  Process process(arguments, environment);
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (std::chrono::steady_clock::now() < deadline) {
-    pollfd readable{.fd = process.socket(), .events = POLLIN};
-    poll(&readable, 1, 100);
-    if (std::optional<Message> reply = process.inbox().receive(false)) {
-      throw_if_error(*reply);
-      return {reply->begin() + 1, reply->end()};
-    }
-    if (process.inbox().closed()) {
-      const std::string how = describe_status(process.end());
-      throw Error(blame, std::string(trim(fmt::format("loading it {}. {}", how, process.take_output()))));
-    }
-  }
-  throw Error(blame, "loading it takes more than a minute.");
-}
 
 fs::path virtual_folder() { return library_folder() / "virtual"; }
 
@@ -127,7 +105,7 @@ Target open_python_target(const std::string& name, const std::string& device, co
 
 // The one spelling of a device.
 std::string valid_device(const std::string& device) {
-  const std::vector<std::string> names{"auto", "virtual", "host", "opencl:0", "cuda:0"};
+  const std::vector<std::string> names{"auto", "virtual", "host", "opencl:0", "cuda:0", "cuda:all"};
   if (std::find(names.begin(), names.end(), device) != names.end()) return device;
   if (device.starts_with("cuda:")) {
     return "cuda:" + std::to_string(parse_whole_number(device.substr(5), "the N of --device cuda:N", 0, 4095));
@@ -146,10 +124,17 @@ void require_valid_checks(const std::string& checks) {
 
 void use_card(Target& target, const std::string& device) {
   try {
-    const Message facts = ask({"probe", target.backend.file, device, "all"}, {}, ExitCode::could_not_check);
+    if (device == "cuda:all") {
+      target.cards = examine_all_cards(target.backend.file);
+      target.description = describe_cards(target.cards);
+      target.device_count = static_cast<int>(target.cards.size());
+    } else {
+      const Message facts = ask({"probe", target.backend.file, device, "all"}, {}, ExitCode::could_not_check);
+      target.cards = {{.ordinal = std::stoi(device.substr(device.find(':') + 1)), .name = facts.at(0)}};
+      target.description = facts.at(0);
+      target.device_count = std::stoi(facts.at(1));
+    }
     target.device = device;
-    target.description = facts.at(0);
-    target.device_count = std::stoi(facts.at(1));
   } catch (const Error& error) {
     if (links_cudnn(target.backend.file)) throw needs_a_card(target.backend.name, error);
     throw could_not_check(fmt::format("--device {}: {} --device virtual needs no GPU.", device, error.what()));

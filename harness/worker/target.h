@@ -8,6 +8,7 @@
 
 #include "harness/backend/support.h"
 #include "harness/exec/environment.h"
+#include "harness/worker/cards.h"
 
 namespace lockstep {
 
@@ -38,6 +39,7 @@ struct Target {
   std::string checks;
   int device_count = 1;
   Environment environment;  // of its workers
+  std::vector<Card> cards;  // the real ones that `device` names; "cuda:all" is no device for a worker
 
   bool is_virtual() const { return device == "virtual"; }
   bool is_opencl() const { return backend.device_kind() == DeviceKind::opencl; }

@@ -28,12 +28,10 @@ Record record_of_loss(const Activity& activity, const Watchdog::Excess& loss) {
 
 Record record_of_death(Process& process, const Watchdog& watchdog) {
   const int status = process.end();
-  if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL) {
-    return record_of_loss(process.activity(), {"crash", describe_status(status)});
-  }
-  if (watchdog.was_hoarding())
+  if (!came_from_outside(status)) return record_of_loss(process.activity(), {"crash", describe_status(status)});
+  if (WTERMSIG(status) == SIGKILL && watchdog.was_hoarding())
     return record_of_loss(process.activity(), {"out-of-memory", "used up the host's memory"});
-  return {.status = Status::error, .reason = "the worker was killed from outside"};
+  return {.status = Status::error, .reason = kKilledFromOutside};
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ namespace lockstep {
 
 class Process;
 
+// The reason in the record of a case that a signal ended, through no fault of its own.
+inline constexpr const char* kKilledFromOutside = "the worker was killed from outside";
+
 // Says in the record what ran where.
 void label_record(Record& record, const Case& subject, const Target& target);
 
@@ -30,6 +33,7 @@ class Worker {
   ~Worker();
 
   void submit(const Job& job);
+  bool has_process() const { return process_ != nullptr; }
   bool busy() const { return task_ != nullptr; }
   // Of a busy worker: poll it for POLLIN.
   int descriptor() const;

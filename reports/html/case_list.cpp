@@ -94,8 +94,9 @@ Markup case_list(const Run& run) {
   Markup content = tag("noscript", note("This list and the plots need scripts. results.jsonl has every case.")) +
                    tag("div", {{"id", "case-list"}},
                        json_data("data", fmt::format(R"({{"texts":[{}],"rows":[{}]}})", pool.json(), rows)));
-  if (listed == ordered.size()) return content;
-  return content + note(counted(ordered.size() - listed, "more case") + " left out. results.jsonl has every case.");
+  const int64_t left_out = count_cases(run) - static_cast<int64_t>(listed);
+  if (left_out == 0) return content;
+  return content + note(counted(left_out, "more case") + " left out. results.jsonl has every case.");
 }
 
 }  // namespace lockstep::html

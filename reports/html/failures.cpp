@@ -104,12 +104,12 @@ Markup account_of(const Record& record) {
 }
 
 Markup other_cases(const FailureGroup& group) {
-  if (group.records.size() < 2) return {};
+  if (group.cases() < 2) return {};
   std::vector<Cells> rows;
   for (const Record* record : group.records) {
     rows.push_back(rows.size() < kMostListed ? Cells{code(record->line), gist_of(*record)} : Cells{});
   }
-  return folded(false, "more", counted(rows.size(), "case") + " fail in this way",
+  return folded(false, "more", counted(group.cases(), "case") + " fail in this way",
                 table("Cases with this cause", {}, rows, kMostListed));
 }
 

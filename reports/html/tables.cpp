@@ -62,7 +62,7 @@ Markup changes(const Run& run) {
 }
 
 Markup side_by_side(const Run& run) {
-  const SideBySide comparison(run.records);
+  const SideBySide comparison(run);
   if (comparison.rows.empty()) return {};
   Cells header = {"Case"};
   header.insert(header.end(), comparison.subjects.begin(), comparison.subjects.end());

@@ -1,8 +1,10 @@
-// lockstep-worker: the only process that loads a plugin. Lockstep starts it in one of three ways:
+// lockstep-worker: the only process that loads a plugin. Lockstep starts it in one of these ways:
 //
 //   describe PLUGIN                answers with the plugin's entries
 //   probe PLUGIN DEVICE CHECKS     answers with the device's name and the number of devices; PLUGIN may be ""
 //                                  (for OpenCL: with the "opencl:N" that was chosen, and its name)
+//   count-cards PLUGIN             answers with the number of real cards
+//   check-card PLUGIN ORDINAL      answers with the card's name, if it works
 //   serve PLUGIN DEVICE CHECKS     answers each job with a record
 //
 // For a backend written in Python it becomes a Python process, which answers in the same ways.
@@ -12,6 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "harness/backend/card_check.h"
 #include "harness/backend/opencl_platforms.h"
 #include "harness/worker/program/crash_site.h"
 #include "harness/worker/program/serve.h"
@@ -31,10 +34,21 @@ Message probe(const Setting& setting) {
   return {kAnswer, device->description(), std::to_string(device->count())};
 }
 
+Message answer_about_cards(const Message& arguments) {
+  void* plugin = PluginFile(arguments.at(1)).library();
+  if (arguments[0] == "count-cards") return {kAnswer, std::to_string(count_cards(plugin))};
+  const CheckedCard card = check_card(plugin, std::stoi(arguments.at(2)));
+  return {kAnswer, card.name, card.full ? "full" : ""};
+}
+
 void run(const Message& arguments, Activity& activity) {
   if (arguments.at(1).starts_with(kPythonPlugin)) {
     fcntl(kChannelDescriptor, F_SETFD, 0);
     become_python_worker(arguments);
+  }
+  if (arguments[0] == "count-cards" || arguments[0] == "check-card") {
+    send_message(kChannelDescriptor, answer_about_cards(arguments));
+    return;
   }
   if (arguments[0] == "describe") {
     send_message(kChannelDescriptor, describe(PluginFile(arguments[1])));

@@ -1,0 +1,110 @@
+#include "harness/session/card_pool.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/terminal.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kTestsOfACause = 3, kTrustedBetweenTests = 16;
+
+}  // namespace
+
+CardPool::CardPool(const Target& target) : plugin_(target.backend.file), seats_(target.device_count) {
+  for (const Card& card : target.cards) {
+    Seat& seat = seats_.at(card.ordinal);
+    seat.chosen = true;
+    if (!card.trouble.empty()) seat.loss = fmt::format("{} was left out: {}", card.device(), card.trouble);
+  }
+}
+
+std::vector<int> CardPool::cards_used(int card, const Case& tried) const {
+  if (!tried.call.is("gpu", "second")) return {card};
+  return {card, (card + 1) % static_cast<int>(seats_.size())};
+}
+
+bool CardPool::works_for(int card, const Case& tried) const {
+  const std::vector<int> used = cards_used(card, tried);
+  return std::all_of(used.begin(), used.end(), [&](int each) { return seats_[each].loss.empty(); });
+}
+
+std::optional<int> CardPool::take(std::optional<int> held, std::optional<int> wanted, const Case& tried) {
+  const std::lock_guard lock(mutex_);
+  if (std::none_of(seats_.begin(), seats_.end(), [](const Seat& seat) { return seat.chosen && seat.loss.empty(); })) {
+    throw could_not_check("no working card is left. Once one is back, --resume goes on with a run.");
+  }
+  const auto rank = [&](int card) { return std::pair(card != wanted, seats_[card].benches); };
+  std::optional<int> best;
+  for (int card = 0; card < std::ssize(seats_); ++card) {
+    if (seats_[card].chosen && works_for(card, tried) && (!best || rank(card) < rank(*best))) best = card;
+  }
+  if (!best) return std::nullopt;
+  if (held) --seats_[*held].benches;
+  ++seats_[*best].benches;
+  return best;
+}
+
+void CardPool::give_back(int card) {
+  const std::lock_guard lock(mutex_);
+  --seats_[card].benches;
+}
+
+bool CardPool::is_lost_to(int card, const Case& tried) const {
+  const std::lock_guard lock(mutex_);
+  return !works_for(card, tried);
+}
+
+std::vector<Card> CardPool::examine(int card, const Case& tried, bool needs_room) const {
+  std::vector<Card> troubled;
+  for (const int each : cards_used(card, tried)) {
+    Card examined = examine_card(plugin_, each);
+    if (!examined.trouble.empty() && (needs_room || !examined.full)) troubled.push_back(std::move(examined));
+  }
+  return troubled;
+}
+
+void CardPool::lose(const Card& card, const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  std::string& loss = seats_[card.ordinal].loss;
+  if (!loss.empty()) return;
+  loss = fmt::format("{} stopped working, as seen at {}: {} It got no more cases.", card.device(), line, card.trouble);
+  print_error_line("lockstep: " + loss);
+}
+
+bool CardPool::needs_examining(int card, const Record& wrong) {
+  const std::lock_guard lock(mutex_);
+  Seat& seat = seats_[card];
+  const std::string cause = cause_of(wrong);
+  return wrong.status != Status::fail || seat.vouched[cause] < kTestsOfACause ||
+         ++seat.trusted[cause] % kTrustedBetweenTests == 0;
+}
+
+void CardPool::vouch_for(int card, const Record& wrong) {
+  const std::lock_guard lock(mutex_);
+  if (wrong.status == Status::fail) ++seats_[card].vouched[cause_of(wrong)];
+}
+
+std::shared_lock<std::shared_mutex> CardPool::share(int card) {
+  const std::lock_guard turn(seats_[card].turn);
+  return std::shared_lock(seats_[card].use);
+}
+
+std::unique_lock<std::shared_mutex> CardPool::reserve(int card) {
+  const std::lock_guard turn(seats_[card].turn);
+  return std::unique_lock(seats_[card].use);
+}
+
+std::vector<std::string> CardPool::losses() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> sentences;
+  for (const Seat& seat : seats_) {
+    if (!seat.loss.empty()) sentences.push_back(seat.loss);
+  }
+  return sentences;
+}
+
+}  // namespace lockstep

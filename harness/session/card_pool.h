@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "harness/worker/target.h"
+#include "reports/record.h"
+
+namespace lockstep {
+
+// The real cards of one setup: who works on each, and which are lost. A card is lost only when it fails a test that
+// runs none of the backend's kernels, so no kernel's fault can pass for a card's. Any thread may use it.
+class CardPool {
+ public:
+  explicit CardPool(const Target& target);
+
+  // The card for a case: `wanted` if that will do, or else the least busy one that will. `held` is given up for it.
+  // Nothing if the case needs a second card and no two are left. Throws could-not-check if all are lost.
+  std::optional<int> take(std::optional<int> held, std::optional<int> wanted, const Case& tried);
+  void give_back(int card);
+
+  // Whether the card is known to be lost, or the second one that the case would use.
+  bool is_lost_to(int card, const Case& tried) const;
+
+  // What is wrong with the cards that the case would use: by a new test, which takes a while. With `needs_room`, being
+  // full counts as wrong.
+  std::vector<Card> examine(int card, const Case& tried, bool needs_room) const;
+  void lose(const Card& card, const std::string& line);
+
+  // A fault that has shown often enough on a working card is not worth a new test every time.
+  bool needs_examining(int card, const Record& wrong);
+  void vouch_for(int card, const Record& wrong);
+
+  // Held while a case runs, beside others or with the card to itself.
+  std::shared_lock<std::shared_mutex> share(int card);
+  std::unique_lock<std::shared_mutex> reserve(int card);
+
+  // One sentence for each lost card.
+  std::vector<std::string> losses() const;
+
+ private:
+  struct Seat {
+    bool chosen = false;  // by --device
+    std::string loss;
+    int benches = 0;
+    std::map<std::string, int64_t> vouched, trusted;  // by cause
+    std::mutex turn;                                  // so that sharers cannot keep a reservation waiting
+    std::shared_mutex use;
+  };
+
+  std::vector<int> cards_used(int card, const Case& tried) const;
+  bool works_for(int card, const Case& tried) const;
+
+  std::filesystem::path plugin_;
+  mutable std::mutex mutex_;
+  std::deque<Seat> seats_;  // by ordinal
+};
+
+}  // namespace lockstep

@@ -1,0 +1,54 @@
+#include "harness/worker/ask.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <chrono>
+#include <cstdlib>
+
+#include "harness/worker/process.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+// Nothing if the process has ended without one. Time in which others had the processors does not count.
+std::optional<Message> await_answer(Process& process, ExitCode blame, const Patience& patience) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    pollfd readable{.fd = process.socket(), .events = POLLIN};
+    poll(&readable, 1, 100);
+    const bool exited = process.has_exited();
+    if (std::optional<Message> reply = process.inbox().receive(false)) return reply;
+    if (exited || process.inbox().closed()) return std::nullopt;
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+    if (waited.count() - process.seconds_queued() > patience.seconds) {
+      throw Error(blame, fmt::format("{} takes more than {}.", patience.doing, duration_text(patience.seconds)));
+    }
+  }
+}
+
+}  // namespace
+
+Message ask(const Message& arguments, const Environment& environment, ExitCode blame, const Patience& patience) {
+  for (int tries = 1;; ++tries) {
+    Process process(arguments, environment);
+    if (const std::optional<Message> reply = await_answer(process, blame, patience)) {
+      throw_if_error(*reply);
+      return {reply->begin() + 1, reply->end()};
+    }
+    const int status = process.end();
+    if (came_from_outside(status) && tries < kTriesOfAKilledWorker) continue;
+    const std::string what = fmt::format("{} {}. {}", patience.doing, describe_status(status), process.take_output());
+    throw Error(came_from_outside(status) ? ExitCode::could_not_check : blame, std::string(trim(what)));
+  }
+}
+
+double driver_seconds(double usual) {
+  constexpr const char* kVariable = "LOCKSTEP_DRIVER_TIME_LIMIT";
+  const char* text = std::getenv(kVariable);
+  return text == nullptr || *text == '\0' ? usual : parse_duration(text, kVariable);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+#include "reports/abridger.h"
+
+#include "reports/conclusion.h"
+#include "reports/narrowing.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+std::string likeness_of(const Record& record) {
+  std::vector<std::string> parts = {record.backend, tested_device(record), record.op, record.dtype,
+                                    std::string(status_name(record.status))};
+  if (record.status == Status::fail) {
+    parts.push_back(cause_of(record) + (is_known_failure(record) ? " known" : ""));
+  } else if (record.status != Status::pass) {
+    parts.push_back(kind_of_reason(record));
+  }
+  for (const Finding& finding : record.findings) {
+    if (finding.severity == Severity::warning) parts.push_back(cause_of(finding));
+  }
+  for (const std::string& tensor : omitted_tensors(record)) parts.push_back(tensor);
+  return join(parts, "\n");
+}
+
+bool tells_more(const Record& record, const Record& example) {
+  if (record.status == Status::fail) return is_better_example(record, example);
+  return record.budget_used.value_or(0) > example.budget_used.value_or(0);
+}
+
+}  // namespace
+
+void Abridger::add(Record record, std::vector<Record>& kept) {
+  if (record.status == Status::fail ? ++failures_ <= kWholeFailures : ++others_ <= kWholeOthers) {
+    return kept.push_back(std::move(record));
+  }
+  const auto [place, is_new] = examples_.try_emplace(likeness_of(record), kept.size());
+  if (is_new) return kept.push_back(std::move(record));
+
+  Record& example = kept.at(place->second);
+  const int64_t cases = example.stands_for + 1;
+  if (tells_more(record, example)) example = std::move(record);
+  example.stands_for = cases;
+  left_out_any_ = true;
+}
+
+}  // namespace lockstep
