@@ -31,7 +31,4 @@ std::string shortened(std::string_view text, size_t bytes);
 // A JSON string, quotes included.
 std::string json_string(std::string_view text);
 
-// How deeply the arrays and objects of a JSON text nest, found without parsing it.
-size_t json_depth(std::string_view json);
-
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/escape.h"
+#include "reports/json_limits.h"
 #include "reports/run.h"
 #include "reports/wording.h"
 #include "support/error.h"
@@ -18,7 +19,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int64_t kFormat = 1;
-constexpr size_t kLongestText = 16 << 20, kDeepestNesting = 32;
 
 // Writes a value to, or reads it from, one JSON value.
 struct Coder {
@@ -118,11 +118,13 @@ template <class T>
 void code(Coder coder, std::vector<T>& values) {
   if (coder.reading) {
     coder.expect(coder.json.is_array(), "an array");
-    values.resize(coder.json.size());
+    values.clear();
+    // One at a time, since a short text can list millions of things that are not what belongs there.
+    for (Json& item : coder.json) code(Coder{item, true}, values.emplace_back());
   } else {
     coder.json = Json::array();
+    for (size_t i = 0; i < values.size(); ++i) code(Coder{coder.json[i], false}, values[i]);
   }
-  for (size_t i = 0; i < values.size(); ++i) code(Coder{coder.json[i], coder.reading}, values[i]);
 }
 
 void code(Coder coder, Location& location) {
@@ -306,8 +308,7 @@ std::string write(T value, int indent = -1) {
 // Takes the value under `wrapper` instead, if the text is an object with that key.
 template <class T>
 T read(std::string_view text, const char* wrapper = nullptr) {
-  if (text.size() > kLongestText) throw bad_input(fmt::format("it is longer than {} MiB", kLongestText >> 20));
-  if (json_depth(text) > kDeepestNesting) throw bad_input(fmt::format("it nests deeper than {}", kDeepestNesting));
+  require_within(kStoredResultLimits, text, "it");
   try {
     Json json = Json::parse(valid_utf8(text));
     T value;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/json_limits.h"
 #include "reports/wording.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -15,7 +16,7 @@ namespace {
 // Gives each line to `take`, with whether its end was there. No line is held past the limit of the JSON reader.
 template <class Take>
 void for_each_line(const std::filesystem::path& path, Take take) {
-  constexpr uint64_t kChunk = 1 << 20, kLongestLine = 17 << 20;
+  constexpr uint64_t kChunk = 1 << 20;
   const File file = File::for_reading(path);
   std::string pending;
   for (uint64_t offset = 0, size = file.size(); offset < size; offset += kChunk) {
@@ -26,7 +27,7 @@ void for_each_line(const std::filesystem::path& path, Take take) {
     for (size_t end; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
       take(rest.substr(0, end), true);
     }
-    if (rest.size() > kLongestLine) take(rest, true);
+    if (rest.size() > kStoredResultLimits.bytes) take(rest, true);
     pending.erase(0, pending.size() - rest.size());
   }
   take(pending, false);
@@ -70,7 +71,7 @@ Manifest read_manifest(const std::filesystem::path& folder) {
     throw bad_input(fmt::format("{} holds no run.json. Name the folder that a run's --out named.", folder.string()));
   }
   try {
-    return parse_manifest(read_file(manifest));
+    return parse_manifest(read_stored_json(manifest));
   } catch (const Error& error) {
     throw bad_input(fmt::format("{} describes no run: {}", manifest.string(), error.what()));
   }

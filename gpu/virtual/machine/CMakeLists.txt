@@ -22,6 +22,7 @@ endif()
 if(TARGET vgpu-machine-bench)
   set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/bench_kernels)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/bench_kernels.ptx)
+  target_link_libraries(vgpu-machine-bench PRIVATE lockstep-plugin OpenCL::Headers ${CMAKE_DL_LIBS})
   target_compile_definitions(vgpu-machine-bench PRIVATE LOCKSTEP_BENCH_PTX="${ptx}" LOCKSTEP_BENCH_OPENCL="${kernels}.cl")
   if(CMAKE_CUDA_COMPILER)
     add_custom_command(OUTPUT ${ptx} DEPENDS ${kernels}.cu

@@ -1,4 +1,4 @@
-// The first two kernels of bench_kernels.cu, for Oclgrind.
+// The first two kernels of bench_kernels.cu, for PoCL and Oclgrind.
 
 float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
 

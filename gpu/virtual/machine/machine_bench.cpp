@@ -1,5 +1,5 @@
-// The virtual GPU with all checks on, beside plain C++, Oclgrind and itself. The counters are ratios of CPU time.
-// Set LOCKSTEP_BENCH_ALONE to leave out Oclgrind, as when profiling.
+// The virtual GPU with all checks on, beside plain C++, PoCL, Oclgrind and itself. The counters are ratios of CPU time.
+// Set LOCKSTEP_BENCH_ALONE to leave out PoCL and Oclgrind, as when profiling.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -14,6 +14,7 @@
 #include <functional>
 #include <numeric>
 
+#include "gpu/virtual/machine/pocl_peer.h"
 #include "gpu/virtual/machine/rig.h"
 
 namespace lockstep::vgpu {
@@ -24,11 +25,13 @@ using Work = std::function<void()>;
 
 constexpr uint32_t kSide = 256, kArea = kSide * kSide;
 
-std::string kernels_ptx() {
+std::string text_of(const char* path) {
   std::string text;
-  std::getline(std::ifstream(LOCKSTEP_BENCH_PTX), text, '\0');
+  std::getline(std::ifstream(path), text, '\0');
   return text;
 }
+
+std::string kernels_ptx() { return text_of(LOCKSTEP_BENCH_PTX); }
 
 Floats some_values(size_t count) {
   Floats values(count);
@@ -86,6 +89,20 @@ void compare_with_oclgrind(benchmark::State& state, double seconds, std::string_
         part * kArea / static_cast<double>(kSide * rows_run - group.count()) / seconds;
 }
 
+void compare_with_pocl(benchmark::State& state, double seconds, const char* name, const std::vector<Floats>& buffers,
+                       Dim3 group) {
+  if (std::getenv("LOCKSTEP_BENCH_ALONE") != nullptr) return;
+  try {
+    const PoclKernel kernel(text_of(LOCKSTEP_BENCH_OPENCL), name, buffers, kSide, {group.x, group.y});
+    double best = INFINITY;
+    for (int64_t turn = 0; turn < state.max_iterations; ++turn)
+      best = std::min(best, seconds_for([&] { kernel.run(); }));
+    state.counters["times_pocl"] = seconds / best;
+  } catch (const opencl::Failure& failure) {
+    state.SetLabel(failure.what());
+  }
+}
+
 void plain_pointwise(const Floats& gates, const Floats& bias, const Floats& c_before, Floats& c, Floats& h) {
   const auto sigmoid = [](float x) { return 1 / (1 + std::exp(-x)); };
   for (size_t at = 0; at < kArea; ++at) {
@@ -114,6 +131,7 @@ void lstm_pointwise(benchmark::State& state) {
       [&] { plain_pointwise(gates, bias, c_before, c, h); }, "times_plain");
   state.counters["shadow_per_byte"] =
       static_cast<double>(rig.machine.shadow_bytes()) / static_cast<double>(rig.machine.allocated_bytes(0));
+  compare_with_pocl(state, seconds, "lstm_pointwise", {gates, bias, c_before, c, h}, {kSide});
   compare_with_oclgrind(state, seconds, "lstm_pointwise", 5, {kSide}, kSide);
 }
 
@@ -144,6 +162,7 @@ void tiled_gemm(benchmark::State& state) {
       [&] { plain_gemm(a.data(), b.data(), c.data()); }, "times_plain");
   state.counters["shadow_per_byte"] =
       static_cast<double>(rig.machine.shadow_bytes()) / static_cast<double>(rig.machine.allocated_bytes(0));
+  compare_with_pocl(state, seconds, "tiled_gemm", {a, b, c}, {kTile, kTile});
   compare_with_oclgrind(state, seconds, "tiled_gemm", 3, {kTile, kTile}, 2 * kTile);
 }
 

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 #include <zip.h>
 
+#include <algorithm>
+
 #include "harness/diff/files/npy.h"
+#include "harness/diff/files/zip_directory.h"
 #include "reports/escape.h"
 #include "support/error.h"
 
@@ -9,6 +12,8 @@ namespace lockstep {
 namespace {
 
 constexpr int64_t kMostMembersToReopen = 500;
+// Deflate, which NumPy uses, cannot pass 1,032. More takes members that share their bytes, or another method.
+constexpr uint64_t kMostExpansion = 1100, kAlwaysUnpacked = 64 << 20;
 
 using Archive = std::shared_ptr<zip_t>;
 
@@ -77,14 +82,20 @@ StoredTensor describe_member(const Archive& archive, const zip_stat_t& entry, co
 }  // namespace
 
 std::vector<StoredTensor> list_npz(const std::filesystem::path& path) {
+  const File file = File::for_reading(path);
+  require_modest_directory(file);
   const Archive archive = open_archive(path);
   if (zip_name_locate(archive.get(), "data.pkl", ZIP_FL_NODIR) >= 0) throw bad_input(std::string(kPickleRefusal));
 
   std::vector<StoredTensor> tensors;
+  uint64_t room = std::max(kAlwaysUnpacked, kMostExpansion * file.size());
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
     if (zip_stat_index(archive.get(), index, 0, &entry) != 0) throw bad_input(zip_strerror(archive.get()));
     if (std::string_view(entry.name).ends_with('/')) continue;
+    if (entry.size > room)
+      throw bad_input(fmt::format("it would unpack to more than {} times its size", kMostExpansion));
+    room -= entry.size;
     try {
       tensors.push_back(describe_member(archive, entry, path));
     } catch (const Error& error) {

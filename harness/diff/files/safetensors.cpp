@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/escape.h"
+#include "reports/json_limits.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -17,8 +18,8 @@ namespace {
 using Json = nlohmann::json;
 
 // Room for over 100,000 tensors, and little enough that any header can be parsed in a few hundred megabytes.
-constexpr uint64_t kLongestJson = 16 << 20;
-constexpr size_t kDeepestNesting = 8;
+constexpr JsonLimits kHeaderLimits{
+    .bytes = 16 << 20, .depth = 8, .values = 3'000'000, .containers = 1'000'000, .keys = 1'000'000};
 
 ElementType type_of(const std::string& name) {
   using Kind = ElementType::Kind;
@@ -65,18 +66,20 @@ std::vector<StoredTensor> list_safetensors(const std::filesystem::path& path) {
   uint64_t length = 0;
   if (file.size() < sizeof length) throw bad_input("it ends inside its header. Was it cut short?");
   file.read_at(0, std::as_writable_bytes(std::span(&length, 1)));
-  if (length > kLongestJson) throw bad_input(fmt::format("its header is longer than {} MiB", kLongestJson >> 20));
+  if (length > kHeaderLimits.bytes) {
+    throw bad_input(fmt::format("its header is longer than {} MiB", kHeaderLimits.bytes >> 20));
+  }
   const uint64_t data_start = sizeof length + length;
   if (data_start > file.size()) throw bad_input("it ends inside its header. Was it cut short?");
 
   std::string text(length, '\0');
   file.read_at(sizeof length, std::as_writable_bytes(std::span(text)));
-  if (json_depth(text) > kDeepestNesting)
-    throw bad_input(fmt::format("its header nests deeper than {}", kDeepestNesting));
+  require_within(kHeaderLimits, text, "its header");
   const Json header = Json::parse(valid_utf8(text), nullptr, false);
   if (!header.is_object()) throw bad_input("its header is no JSON object");
 
   std::vector<StoredTensor> tensors;
+  uint64_t claimed = 0;
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == "__metadata__") continue;
     try {
@@ -85,6 +88,8 @@ std::vector<StoredTensor> list_safetensors(const std::filesystem::path& path) {
     } catch (const Error& error) {
       throw bad_input(fmt::format("{}: {}", printable(shortened(name, 200)), error.what()));
     }
+    claimed += tensors.back().bytes();
+    if (claimed > file.size() - data_start) throw bad_input("its tensors share their data, which the format forbids");
   }
   return tensors;
 }
