@@ -24,20 +24,24 @@ using FlagValues = std::map<std::string, std::vector<std::string>, std::less<>>;
 
 class PythonBench {
  public:
-  // Opens --backend as the command would. Its workers get these variables.
-  PythonBench(FlagValues flags, const Environment& environment) : arguments_{.flags = std::move(flags)} {
+  // Where no command can reach the functions: gives the Python that runs some lines again.
+  using Call = std::optional<nb::callable>;
+
+  // Opens --backend as the command would. Its workers get these variables, and its records that title.
+  PythonBench(FlagValues flags, const std::string& title, const Environment& environment, Call call)
+      : arguments_{.flags = std::move(flags)}, call_(std::move(call)) {
     run_unlocked([&] {
       setup_ = session_.open_setup(arguments_.text("backend"), arguments_.text("device", "auto"), "all",
                                    arguments_.text("inputs"));
     });
+    setup_.target.backend.name = title;
     setup_.target.environment.insert(environment.begin(), environment.end());
     session_.describe(setup_);
     bench_.emplace(setup_);
   }
 
-  // `call` is set where no command can reach the functions: the Python that runs a line again, around that line.
   PythonBench(FlagValues flags, const nb::object& plugin, const std::string& description, const nb::bytes& source,
-              std::optional<nb::callable> call)
+              Call call)
       : arguments_{.flags = std::move(flags)}, plugin_(plugin), call_(std::move(call)) {
     const auto& functions = nb::cast<const PythonPlugin&>(plugin);
     setup_ = {.inputs = arguments_.text("inputs"), .known = session_.settings().known};
@@ -76,7 +80,7 @@ class PythonBench {
       record = bench_->run(tried, in_full ? Detail::everything : Detail::failures, dump);
       if (is_new_failure(record)) record = confirmer_.confirm(*bench_, tried, std::move(record));
     });
-    record.replay = replay_of(record.line, record.replay);
+    restate_replay(lines_before(record), record.line, record.replay);
     return record;
   }
 
@@ -85,7 +89,7 @@ class PythonBench {
     std::optional<Shrinking> result;
     work([&] { result = shrink_failure(*bench_, failed, Deadline(seconds)); });
     if (!result) return failed;
-    result->shrunk.replay = replay_of(result->shrunk.line, result->shrunk.replay);
+    restate_replay({}, result->shrunk.line, result->shrunk.replay);
     failed.shrunk = std::move(result->shrunk);
     return failed;
   }
@@ -99,8 +103,9 @@ class PythonBench {
   std::optional<Case> nearest_supported(const Case& planned) const {
     check_interruption();
     if (setup_.target.support(planned).declaration != nullptr) return planned;
-    std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned);
-    return ordinary ? ordinary : supported_twin(setup_.target, planned);
+    if (std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned)) return ordinary;
+    // Most cases with many options have mode=eval among them, and would leave a plain function's gradients untried.
+    return supported_twin(setup_.target, changed(planned, {{"mode", "train"}}).value_or(planned));
   }
 
   // An interruption leaves a worker in the middle of a case, so it is ended.
@@ -116,14 +121,15 @@ class PythonBench {
     busy_ = false;
   }
 
-  std::string replay_of(const std::string& line, const std::string& command) const {
-    return call_ ? nb::cast<std::string>((*call_)(line)) : command;
+  void restate_replay(std::vector<std::string> earlier, const std::string& line, std::string& replay) const {
+    earlier.push_back(line);
+    if (call_) replay = nb::cast<std::string>((*call_)(earlier));
   }
 
   Arguments arguments_;
   Session session_{"run", arguments_};
   nb::object plugin_;
-  std::optional<nb::callable> call_;
+  Call call_;
   Activity activity_;
   std::optional<Server> server_;
   Setup setup_;
@@ -169,8 +175,9 @@ std::string write_run(Run run, const std::string& folder) {
 void bind_bench(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<PythonBench>(module, "Bench")
-      .def(nb::init<FlagValues, const Environment&>())
-      .def(nb::init<FlagValues, const nb::object&, const std::string&, const nb::bytes&, std::optional<nb::callable>>(),
+      .def(nb::init<FlagValues, const std::string&, const Environment&, PythonBench::Call>(), "flags"_a, "title"_a,
+           "environment"_a, "call"_a.none())
+      .def(nb::init<FlagValues, const nb::object&, const std::string&, const nb::bytes&, PythonBench::Call>(),
            "flags"_a, "plugin"_a, "description"_a, "source"_a, "call"_a.none())
       .def("plan", &PythonBench::plan)
       .def("run", &PythonBench::run)

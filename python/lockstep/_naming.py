@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
-import importlib.util
 import inspect
 import os
+import pickle
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,9 +19,10 @@ from lockstep import _core
 from lockstep._frameworks import import_torch, plain_function
 from lockstep._offer import Amendments, operator_by_name
 from lockstep.errors import BadInput, NotChecked
-from lockstep.implementations import Implementation, implementations_of
+from lockstep.implementations import Implementation, implementations_of, title_of
 
 BUILT_IN = {"torch": "lockstep.torch:backend"}
+PICKLE = "function.pickle:"
 
 
 class FarEnough(BaseException):
@@ -96,6 +97,12 @@ def load_object(reference: str) -> Any:
 
 
 def load(name: str) -> tuple[Any, Amendments]:
+    if name.endswith(f"/{PICKLE}"):
+        try:
+            subject, amendments = pickle.loads(Path(name.removesuffix(":")).read_bytes())
+        except Exception as error:
+            raise BadInput(f"a new process cannot restore the function: {error!r}.") from error
+        return subject, amendments
     reference, *lines = (part.strip() for part in name.split(";"))
     if reference in BUILT_IN:
         import_torch()
@@ -115,7 +122,7 @@ def load(name: str) -> tuple[Any, Amendments]:
 
 def place_of(module: ModuleType) -> str | None:
     """Its name if a new process in this folder would find it by that, and otherwise its file."""
-    file = getattr(module, "__file__", None)
+    file: str | None = getattr(module, "__file__", None)
     if not file or not os.path.isfile(file):
         return None
     root, name = import_root(Path(file).absolute())
@@ -138,13 +145,39 @@ def likely_modules(thing: Any) -> Iterator[ModuleType]:
     return (sys.modules[name] for name in dict.fromkeys(names) if name in sys.modules)
 
 
+def bindings(node: ast.AST, name: str) -> int:
+    """How often a piece of a module's top level binds a name."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return node.name == name
+    if isinstance(node, ast.alias):
+        return (node.asname or node.name) == name
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Store)
+    return sum(bindings(child, name) for child in ast.iter_child_nodes(node))
+
+
+def is_steady(module: ModuleType, name: str) -> bool:
+    """Whether an import gives the name the value that it has now, as it may not to a loop's variable."""
+    try:
+        statements = ast.parse(inspect.getsource(module)).body
+    except (OSError, TypeError, SyntaxError):
+        return False
+    binding = [each for each in statements if bindings(each, name.partition(".")[0])]
+    return len(binding) == 1 and not isinstance(binding[0], ast.For | ast.While | ast.If | ast.With | ast.Try)
+
+
 def reference_to(thing: Any) -> str | None:
     """MODULE:NAME, or None if no other process could import it."""
     for module in likely_modules(thing):
         qualified = str(getattr(thing, "__qualname__", ""))
-        named = reduce(lambda outer, part: getattr(outer, part, None), qualified.split("."), module)  # type: ignore[arg-type]
+        named: object = module
+        for part in qualified.split("."):
+            named = getattr(named, part, None)
         is_it = named is thing or (inspect.ismethod(thing) and inspect.ismethod(named) and named == thing)
         names = [qualified] if is_it else [name for name, value in vars(module).items() if value is thing]
+        # A library's own function is what it seems, however it came to be defined.
+        is_installed = "-packages" in str(getattr(module, "__file__", "")) and module.__name__ != "__main__"
+        names = [name for name in names if (is_it and is_installed) or is_steady(module, name)]
         if names and (place := place_of(module)):
             return f"{place}:{names[0]}"
     return None
@@ -158,6 +191,20 @@ def backend_name(subject: Any, amendments: Amendments) -> str | None:
         return backend_name(whole.function, Amendments(whole.op, whole.backward, whole.framework, whole.declarations()))
     says_it = implementations_of(subject) or operator_by_name(subject) == amendments.op
     return None if reference is None else amended_name(reference, amendments, with_op=not says_it)
+
+
+def pickled_name(subject: Any, amendments: Amendments, folder: str) -> str:
+    """A name for what cannot be imported, which is good for as long as the folder is there."""
+    name = os.path.join(folder, PICKLE)
+    try:
+        Path(name.removesuffix(":")).write_bytes(importlib.import_module("cloudpickle").dumps((subject, amendments)))
+    except Exception as error:
+        cause = "install cloudpickle" if isinstance(error, ImportError) else f"let it be pickled ({error})"
+        raise BadInput(
+            f"isolated=True runs {title_of(subject)} in a new process, which cannot import it. Define it, and its "
+            f"backward pass, at the top level of a .py file, or {cause}."
+        ) from error
+    return name
 
 
 def amended_name(name: str, amendments: Amendments, with_op: bool) -> str | None:

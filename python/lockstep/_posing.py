@@ -42,12 +42,20 @@ class Posed:
     """A case and its inputs. Raises BadInput if the inputs are not those of any case with the given options."""
 
     def __init__(
-        self, op: str, inputs: Mapping[str, Any], results: Shapes, preset: str | None, declare: str, options: dict[str, Any]
+        self,
+        op: str,
+        inputs: Mapping[str, Any],
+        results: Shapes,
+        preset: str | None,
+        declare: str,
+        options: dict[str, Any],
     ) -> None:
         self.op = op
         self.known = _core.operator_options(op)
         if not isinstance(inputs, Mapping):
-            raise BadInput(f"the inputs are a dictionary by name, such as dict(x=x). `lockstep list {op}` has the names.")
+            raise BadInput(
+                f"the inputs are a dictionary by name, such as dict(x=x). `lockstep list {op}` has the names."
+            )
         try:
             read = {name: _arrays.to_numpy(name, value) for name, value in inputs.items() if value is not None}
             self.dtype = type_name(options["dtype"]) if "dtype" in options else common_type(read)
@@ -63,7 +71,9 @@ class Posed:
         except Misfit as misfit:
             raise BadInput(f"the input {misfit}.") from None
         if missing := [name for name in self.names("input") if name not in self.inputs]:
-            raise BadInput(f"the input {missing[0]} is missing. This case of {op} has {', '.join(self.names('input'))}.")
+            raise BadInput(
+                f"the input {missing[0]} is missing. This case of {op} has {', '.join(self.names('input'))}."
+            )
         upstream = self.names("upstream")
         if len(upstream) == 1 and not self.specs[upstream[0]].shape:
             self.inputs.setdefault(upstream[0], np.ones(()))  # as loss.backward() does
@@ -106,7 +116,9 @@ class Posed:
         for spec in self.conventions.tensors(self.options):
             if len(shapes.get(spec.name, ())) != len(spec.shape):
                 continue
-            for axis, usual, blocks, size in zip(spec.axes, spec.shape, spec.blocks, shapes.get(spec.name, ()), strict=True):
+            for axis, usual, blocks, size in zip(
+                spec.axes, spec.shape, spec.blocks, shapes.get(spec.name, ()), strict=True
+            ):
                 name = axis if axis in defaults else axis.removeprefix("G")
                 if defaults.get(name) == str(usual // blocks) and size % blocks == 0:
                     found.setdefault(name, str(size // blocks))
@@ -131,7 +143,9 @@ class Posed:
 
 
 def common_type(inputs: Mapping[str, tuple[Array, str]]) -> str:
-    types = {name: dtype for name, (array, dtype) in inputs.items() if dtype in _arrays.FLOAT_NAMES.values() and array.ndim}
+    types = {
+        name: dtype for name, (array, dtype) in inputs.items() if dtype in _arrays.FLOAT_NAMES.values() and array.ndim
+    }
     if not types:
         raise BadInput("no input is an array of floating-point numbers, so the type is unknown. Give `dtype`.")
     first, dtype = next(iter(types.items()))

@@ -42,7 +42,7 @@ class Runner:
             raise BadInput(f"there is no framework {framework!r}. Give 'numpy' or 'torch'.")
         if framework == "numpy" and device != "cpu":
             raise BadInput(f"{title_of(function)} takes NumPy arrays, so it cannot run on {device}.")
-        self.framework = TorchTensors(device) if framework == "torch" else NumPyArrays()
+        self.framework: TorchTensors | NumPyArrays = TorchTensors(device) if framework == "torch" else NumPyArrays()
         self.autograd = framework == "torch" and backward is None
         self.spoiled = False
 
@@ -110,7 +110,9 @@ class Runner:
         written = [each for each in operands if each.written]
         with self.framework.running(False):
             if self.backward_function is None:
-                tensors = {each.name: self.framework.hand_over(each) for each in given if each.name not in forward.orders}
+                tensors = {
+                    each.name: self.framework.hand_over(each) for each in given if each.name not in forward.orders
+                }
                 gradients = self.differentiate(forward, operands, tensors)
                 tensors |= {each.name: forward.inputs.get(each.name) for each in given if is_as_in(forward, each)}
             else:
@@ -135,7 +137,9 @@ class Runner:
         found = [None] * len(leaves)
         if ends and leaves:
             outputs = [forward.outputs[name] for name in ends]
-            weights = [laid_out(upstream[f"d{name}"], f"d{name}", name).to(forward.outputs[name].device) for name in ends]
+            weights = [
+                laid_out(upstream[f"d{name}"], f"d{name}", name).to(forward.outputs[name].device) for name in ends
+            ]
             found = torch.autograd.grad(outputs, leaves, weights, retain_graph=True, allow_unused=True)
         return {
             f"d{name}": laid_out(torch.zeros_like(leaf) if gradient is None else gradient, name, f"d{name}")
@@ -154,7 +158,11 @@ class Runner:
             advice.append("The CUDA context is now unusable. With isolated=True, that costs one case.")
 
         libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-        own = [each for each in report.stack if not each.filename.startswith(libraries) and "-packages" not in each.filename]
+        own = [
+            each
+            for each in report.stack
+            if not each.filename.startswith(libraries) and "-packages" not in each.filename
+        ]
         frames = [(encodable(each.filename), each.lineno or 0, each.name) for each in (own or report.stack)[-1:]]
         summary = next(iter(str(error).strip().splitlines()), "")
         message = f"{pass_name} raised {type(error).__name__}" + (f": {summary}" if summary else "")
@@ -171,7 +179,9 @@ def encodable(text: str) -> str:
 
 def write_results(operands: list[Operand], values: dict[str, Any]) -> None:
     for each in operands:
-        _arrays.store(each, _arrays.checked_result(each.name, values[each.name], each.axes, each.array.shape, each.dtype))
+        _arrays.store(
+            each, _arrays.checked_result(each.name, values[each.name], each.axes, each.array.shape, each.dtype)
+        )
 
 
 def write_back(operands: list[Operand], tensors: dict[str, Any]) -> None:

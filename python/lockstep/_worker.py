@@ -23,7 +23,9 @@ def work(verb: str, plugin: str, device: str, *_checks: str) -> None:
     try:
         offer = Offer(*load(plugin.removeprefix("python:")), device)
         if verb == "describe":
-            _core.answer_description(offer.plugin, offer.device, offer.description, offer.source(), offer.needs_an_operator)
+            _core.answer_description(
+                offer.plugin, offer.device, offer.description, offer.source(), offer.needs_an_operator
+            )
         else:
             _core.answer_jobs(offer.plugin)
     except (BadInput, NotChecked) as error:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import secrets
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from lockstep import _core, _naming
@@ -21,6 +24,7 @@ Subject = Function | Implementation | Backend | Sequence[Implementation] | str |
 Place = str | os.PathLike[str]
 
 LEAST_SECONDS_OF_A_SHRINK = 10
+SPARE_CASES = 200  # to choose a short run from
 
 
 class Checker:
@@ -44,6 +48,7 @@ class Checker:
             raise BadInput(f"there is no '{os.fspath(inputs)}'. Give a folder of .npy files, as replay --dump writes.")
         flags = {name: [os.fspath(path)] for name, path in {"inputs": inputs, "settings": settings}.items() if path}
         device = "auto" if device is None else str(device)
+        self._bench: _core.Bench
         self._offer: Offer | None = None
         self.suite = ""  # of the last call of `cases`
 
@@ -51,27 +56,24 @@ class Checker:
         name = self._name_of(subject, _amendments)
         if isinstance(subject, str) and not isolated and _core.is_python_backend(subject):
             subject, _amendments = _naming.load(str(name))
-        if isolated or isinstance(subject, str):
+        in_worker = isolated or isinstance(subject, str)
+        if isinstance(subject, Implementation) and device == "auto":
+            device = subject.device or device
+        title = name or title_of(subject)
+        typed = {"device": None if device == "auto" else device, "inputs": inputs, "isolated": isolated}
+        call = None if name else functools.partial(call_of_check, subject, _amendments, typed)
+
+        if in_worker:
             if name is None:
-                raise BadInput(
-                    f"isolated=True runs {title_of(subject)} in a new process, which must be able to import it. "
-                    "Define it, and its backward pass, at the top level of a .py file."
-                )
-            if isinstance(subject, Implementation) and device == "auto":
-                device = subject.device or device
+                self._folder = tempfile.TemporaryDirectory(prefix="lockstep-")  # lasts as long as this object
+                name = _naming.pickled_name(subject, _amendments, self._folder.name)
             flags |= {"backend": [name], "device": [{"cpu": "host", "cuda": "cuda:0"}.get(device, device)]}
             with workers_in_this_interpreter() as environment:
-                self._bench = _core.Bench(flags, environment)
-            return
-
-        offer = self._offer = Offer(subject, _amendments, device)
-        flags |= {"backend": [name or title_of(subject)], "device": [offer.device]}
-        keywords = keywords_of(_amendments, device=None if offer.device == "host" else offer.device, inputs=inputs)
-
-        def call(line: str) -> str:
-            return f"lockstep.check({line.partition(':')[0]!r}, {title_of(subject)}, {line!r}{keywords})"
-
-        self._bench = _core.Bench(flags, offer.plugin, offer.description, offer.source(), None if name else call)
+                self._bench = _core.Bench(flags, title, environment, call)
+        else:
+            offer = self._offer = Offer(subject, _amendments, device)
+            flags |= {"backend": [title], "device": [offer.device]}
+            self._bench = _core.Bench(flags, offer.plugin, offer.description, offer.source(), call)
 
     @staticmethod
     def _name_of(subject: Any, amendments: Amendments) -> str | None:
@@ -82,12 +84,17 @@ class Checker:
             if name is None:
                 raise BadInput("with a backend that is given by name, `backward` must be importable too.")
             return name
-        if amendments != Amendments(amendments.op):
+        if amendments.declarations or amendments.framework or amendments.backward is not None:
             raise BadInput(f"{subject} is not written in Python, so its own declarations say what it takes.")
         return subject
 
     def cases(
-        self, op: str | Named | Sequence[str] = (), *, count: int | None = None, seed: int = 1, suite: Place | None = None
+        self,
+        op: str | Named | Sequence[str] = (),
+        *,
+        count: int | None = None,
+        seed: int = 1,
+        suite: Place | None = None,
     ) -> list[str]:
         """Generated lines: `count` of them, or the suite once. No `op` means all that the backend has.
 
@@ -95,9 +102,13 @@ class Checker:
         """
         operators = list(op) if isinstance(op, Sequence) and not isinstance(op, str) else [name_of(op)]
         flags = {"op": operators, "seed": [str(seed)], "suite": [os.fspath(suite)] if suite else []}
-        flags["cases"] = [] if count is None else [str(count)]
+        if count is not None:
+            if count < 1:
+                raise BadInput(f"the number of cases must be at least 1; got {count}.")
+            flags["cases"] = [str(count + SPARE_CASES)]
         self.suite, lines = self._bench.plan({name: values for name, values in flags.items() if values})
-        return list(dict.fromkeys(lines))
+        lines = list(dict.fromkeys(lines))
+        return lines if count is None else most_varied(lines, count)
 
     def run(self, line: str, *, in_full: bool = False, dump: Place | None = None) -> Record:
         """Runs one case. A failure is a record, not an exception.
@@ -108,6 +119,8 @@ class Checker:
         """
         if self.spoiled:
             raise NotChecked("an earlier case has left this process's CUDA context unusable. Give isolated=True.")
+        if dump and any(any(Path(dump, part).glob("*")) for part in ("inputs", "outputs", "expected", "budgets")):
+            raise BadInput(f"{os.fspath(dump)} already holds a dump. Remove it, or give another folder.")
         return self._bench.run(line, in_full, os.fspath(dump) if dump else "")
 
     def shrink(self, failed: Record, seconds: float = LEAST_SECONDS_OF_A_SHRINK) -> Record:
@@ -146,13 +159,36 @@ def workers_in_this_interpreter() -> Iterator[dict[str, str]]:
                 os.environ[name] = value
 
 
-def keywords_of(amendments: Amendments, device: str | None, inputs: Place | None) -> str:
-    """As they would be typed in a call of `check`."""
-    texts = {"framework": amendments.framework, "declare": "; ".join(amendments.declarations), "device": device}
-    typed = [f"{name}={os.fspath(text)!r}" for name, text in {**texts, "inputs": inputs}.items() if text]
+def most_varied(lines: list[str], count: int) -> list[str]:
+    """So many of the lines, in their order. Those that are the first to have a type or an option's value are kept."""
+    seen: set[tuple[str, str]] = set()
+    is_new = []
+    for line in lines:
+        op, options = _core.read_line(line)
+        sizes = [each.name for each in _core.operator_options(op) if each.kind == "size"]
+        keys = {(op, key) for key in line.partition(":")[2].split(",") if key.partition("=")[0] not in (*sizes, "seed")}
+        keys.add((op, f"{options['dtype']} {options['mode']}"))
+        is_new.append(not keys <= seen)
+        seen |= keys
+    chosen = sorted(range(len(lines)), key=lambda place: not is_new[place])[:count]
+    return [lines[place] for place in sorted(chosen)]
+
+
+def call_of_check(subject: object, amendments: Amendments, keywords: dict[str, Any], lines: list[str]) -> str:
+    """What to type to run these lines again."""
+    words = [repr(lines[-1].partition(":")[0]), title_of(subject), repr(lines[0] if len(lines) == 1 else lines)]
+    if isinstance(subject, Implementation):
+        whole = amendments.applied_to(subject)
+        amendments = Amendments(whole.op, whole.backward, whole.framework, whole.declarations())
     if amendments.backward is not None:
-        typed.insert(0, f"backward={title_of(amendments.backward) if amendments.backward else False}")
-    return "".join(f", {each}" for each in typed)
+        words.append(f"backward={title_of(amendments.backward) if amendments.backward else False}")
+    given: dict[str, Any] = {
+        "framework": amendments.framework,
+        "declare": "; ".join(amendments.declarations),
+        **keywords,
+    }
+    words += [f"{name}={value if value is True else str(value)!r}" for name, value in given.items() if value]
+    return f"lockstep.check({', '.join(words)})"
 
 
 def lines_of(op: str, cases: str | Sequence[str]) -> list[str]:
@@ -218,7 +254,9 @@ def check(
         return Result([], gaps=["It was not run, since its script was only being imported."])
     op = name_of(op)
     _core.operator_options(op)  # a misspelt operator is the first thing to say
-    declarations = Implementation(op, check, dtypes=dtypes, options=options, preset=preset, declare=declare).declarations()
+    declarations = Implementation(
+        op, check, dtypes=dtypes, options=options, preset=preset, declare=declare
+    ).declarations()
     amendments = Amendments(op, backward, framework, declarations)
     chosen_seed = secrets.randbits(32) if seed == "random" else seed
     with Checker(

@@ -97,7 +97,9 @@ class Backend:
         found: list[Implementation] = []
         for each in given(device) if callable(given) else given:
             if not (its := implementations_of(each, device)):
-                raise BadInput(f"{title_of(each)} does not say which operator it computes. Use lockstep.implementation.")
+                raise BadInput(
+                    f"{title_of(each)} does not say which operator it computes. Use lockstep.implementation."
+                )
             found += its
         return found
 

@@ -21,7 +21,13 @@ NUMPY_TYPES = {"f16": np.float16, "bf16": np.float32, "f32": np.float32, "f64": 
 
 
 def assert_conforms(
-    op: str | Named, inputs: Mapping[str, Any], actual: Any, *, preset: str | None = None, declare: str = "", **options: Any
+    op: str | Named,
+    inputs: Mapping[str, Any],
+    actual: Any,
+    *,
+    preset: str | None = None,
+    declare: str = "",
+    **options: Any,
 ) -> Result:
     """Raises an AssertionError unless `actual` is what the operator gives for `inputs`, up to honest rounding.
 
@@ -66,7 +72,9 @@ def require_judgeable(posed: Posed, actual: Mapping[str, Any]) -> None:
     for name in actual:
         posed.require_role(name, "output", "gradient", "drawn-mask")
         if posed.specs[name].role == "gradient" and not posed.has_upstream:
-            raise BadInput(f"{name} depends on the upstream gradients. Add {', '.join(posed.names('upstream'))} to the inputs.")
+            raise BadInput(
+                f"{name} depends on the upstream gradients. Add {', '.join(posed.names('upstream'))} to the inputs."
+            )
     for name in posed.names("drawn-mask"):
         if name not in actual:
             raise BadInput(f"this case cannot be judged without the mask {name} that the kernel drew.")
@@ -94,7 +102,9 @@ def reference(
     if posed.names("drawn-mask"):
         raise BadInput("the reference draws no masks. Give them as inputs, and leave out masks='drawn'.")
     arrays = posed.conventions.reference(posed.options, posed.inputs, posed.has_upstream)
-    results = {name: as_user_has_it(spec, arrays[name], np.float64) for name, spec in posed.specs.items() if name in arrays}
+    results = {
+        name: as_user_has_it(spec, arrays[name], np.float64) for name, spec in posed.specs.items() if name in arrays
+    }
     if any(map(_arrays.is_torch, inputs.values())):
         return {name: sys.modules["torch"].from_dlpack(array) for name, array in results.items()}
     return results

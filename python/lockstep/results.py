@@ -68,7 +68,7 @@ class Result:
         __tracebackhide__ = True  # pytest then points at the user's line
         if self.passed:
             return
-        error = CheckFailed(str(self)) if self.exit_code == FAULT else NotChecked(str(self))
+        error: CheckFailed | NotChecked = (CheckFailed if self.exit_code == FAULT else NotChecked)(str(self))
         error.result = self
         raise error
 

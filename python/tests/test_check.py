@@ -4,9 +4,11 @@ import functools
 import json
 import os
 import pickle
+import re
 import signal
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +26,7 @@ def mse(x, target, reduction="mean"):
 
 
 def mse_backward(x, target, dloss, reduction):
-    return 2 * (x - target) * dloss / (x.size if reduction == "mean" else 1)
+    return 2 * (x - target) * dloss / float(x.size if reduction == "mean" else 1)
 
 
 def lstm(x, W, R, bx, br, h0, c0):
@@ -219,7 +221,6 @@ def test_what_was_not_judged_is_no_pass():
         (("mse", mse), {"device": "tpu"}, "tpu"),
         (("mse", lambda x, target, reducton: 0), {}, "Did you mean 'reduction'"),
         (("lstm", lambda x, W, R, bx, br: 0), {}, "no parameter for h0, c0"),
-        (("mse", lambda x, target: 0), {"isolated": True}, "must be able to import it"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(arguments, keywords, words):
@@ -264,7 +265,9 @@ def test_a_backend_gives_each_case_to_the_first_that_takes_it(tmp_path):
 
 def test_a_known_failure_of_the_project_is_accepted(tmp_path):
     settings = tmp_path / "lockstep.toml"
-    settings.write_text('format = 1\n[[known]]\ncase = "mse:N=5"\ntensor = "loss"\nkind = "value-mismatch"\nreason = "five"\n')
+    settings.write_text(
+        'format = 1\n[[known]]\ncase = "mse:N=5"\ntensor = "loss"\nkind = "value-mismatch"\nreason = "five"\n'
+    )
 
     def loss(x, target):
         return mse(x, target) * (2 if len(x) == 5 else 1)
@@ -277,6 +280,22 @@ def test_the_users_inputs_replace_generated_ones(tmp_path):
     seen = []
     lockstep.check("mse", lambda x, target: seen.append(x) or mse(x, target), SMALL, inputs=tmp_path)
     assert (seen[0] == 7).all()
+
+
+def test_a_dump_is_never_overwritten(tmp_path):
+    checker = lockstep.Checker(mse)
+    checker.run("mse", dump=tmp_path)
+    assert np.array_equal(np.load(tmp_path / "inputs/x.npy"), lockstep.generate_inputs("mse")["x"])
+    with pytest.raises(lockstep.BadInput, match="already holds"):
+        checker.run("mse", dump=tmp_path)
+
+
+def test_the_manuals_examples_pass():
+    text = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    examples = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
+    assert examples
+    for example in examples:
+        exec(example, {})
 
 
 def test_ctrl_c_in_the_function_is_not_a_failed_case():

@@ -37,7 +37,7 @@ def test_an_honest_module_conforms_and_a_small_fault_does_not():
 def test_the_reference_equals_pytorch_in_double():
     inputs, actual = run_lstm(torch.float64)
     expected = lockstep.reference("lstm", inputs, preset="pytorch")
-    assert set(expected) == {*actual, "h_n", "c_n"}
+    assert set(expected) == {*actual, "h_n", "c_n", "h_n_l1", "c_n_l1"}
     for name, value in actual.items():
         torch.testing.assert_close(expected[name], value.detach(), rtol=1e-11, atol=1e-13)
 

@@ -23,11 +23,16 @@ def run(*command, cwd, env=CLEAN, code=0):
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("a home")
-    settings = ["--config-settings=cmake.source-dir=python/wheel", f"--config-settings=cmake.define.LOCKSTEP_BUILT={BUILD}"]
+    settings = [
+        "--config-settings=cmake.source-dir=python/wheel",
+        f"--config-settings=cmake.define.LOCKSTEP_BUILT={BUILD}",
+    ]
     run(sys.executable, "-m", "pip", "wheel", ROOT, "--no-deps", *OFFLINE, *settings, cwd=home, env=os.environ)
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=home)
     (wheel,) = home.glob("lockstep_gpu-*.whl")
-    run(sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--no-compile", *OFFLINE, wheel, cwd=home)
+    run(
+        sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--no-compile", *OFFLINE, wheel, cwd=home
+    )
     return home
 
 

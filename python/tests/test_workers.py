@@ -23,7 +23,7 @@ def short(x, target):
     return np.square(x - target)[:, :8].sum() / x.size
 
 def gradient(x, target, dloss):
-    return 2 * (x - target) * dloss / x.size
+    return (x - target) * dloss * (2 / x.size)
 
 def crashes(x, target):
     if len(x) > 2:
@@ -79,12 +79,14 @@ def test_a_backend_offers_several_operators(monkeypatch):
     assert run("lockstep run --backend losses:both --cases 10 --jobs 1")[0] == 0
 
 
-@pytest.mark.parametrize("definition", ["from losses import short as loss", "loss = lambda x, target: short(x, target)"])
+@pytest.mark.parametrize(
+    "definition", ["from losses import short as loss", "loss = lambda x, target: short(x, target)"]
+)
 def test_the_line_that_an_unguarded_script_prints_replays(tmp_path, definition):
     (tmp_path / "a folder").mkdir()
     (tmp_path / "a folder/try-it.py").write_text(
         f"import lockstep\nfrom losses import *\n{definition}\n"
-        "lockstep.check('mse', loss, 'C=20,dtype=f64', backward=gradient, dtypes='f64', declare='transposed: x target dx')"
+        "lockstep.check('mse', loss, 'N=20,dtype=f64', backward=gradient, dtypes='f64', declare='transposed: all')"
     )
     (tmp_path / "losses.py").rename(tmp_path / "a folder/losses.py")
     code, text = run(f"{sys.executable} 'a folder/try-it.py'")
@@ -106,6 +108,28 @@ def test_isolation_survives_a_crash_and_shows_where_it_was(monkeypatch, tmp_path
     with pytest.raises(lockstep.CheckFailed, match="hang"):
         lockstep.check("mse", losses.hangs, "N=1", isolated=True, shrink_seconds=0)
     assert "LOCKSTEP_PYTHON_PATH" not in os.environ
+
+
+def test_an_inner_function_is_isolated_by_cloudpickle(monkeypatch):
+    most = 2
+
+    def loss(x, target):
+        return ((x - target) ** 2).mean() if len(x) <= most else os.abort()
+
+    result = lockstep.check("mse", loss, ["N=3", "N=2"], isolated=True, raises=False, shrink_seconds=0)
+    assert [record.status for record in result.records] == ["fail", "pass"]
+    assert result.records[0].replay == f"lockstep.check('mse', loss, '{result.records[0].line}', isolated=True)"
+
+    monkeypatch.setitem(sys.modules, "cloudpickle", None)
+    with pytest.raises(lockstep.BadInput, match="install cloudpickle"):
+        lockstep.check("mse", loss, isolated=True)
+
+
+def test_a_name_that_a_script_binds_twice_is_not_imported(tmp_path):
+    check = "print(lockstep.check('mse', loss, 'N=1', isolated=True, raises=False, shrink_seconds=0).passed)"
+    definitions = ["def loss(x, target): return ((x - target) ** 2).mean()", "def loss(x, target): return 0.0"]
+    (tmp_path / "twice.py").write_text("\n".join(["import lockstep", definitions[0], check, definitions[1], check]))
+    assert run(f"{sys.executable} twice.py") == (0, "True\nFalse\n")
 
 
 def test_a_plugin_runs_from_python():
