@@ -21,16 +21,21 @@ target_link_libraries(onednn-library INTERFACE ${ONEDNN_LIBRARY})
 
 lockstep_add_plugin(onednn stack.cpp rnn.cpp lstm.cpp gru.cpp LINK onednn-library)
 
-add_executable(onednn-missing-state missing_state.cpp)
-target_link_libraries(onednn-missing-state PRIVATE onednn-library)
+add_executable(onednn-faults faults.cpp)
+target_link_libraries(onednn-faults PRIVATE onednn-library)
+
+# oneDNN generates other code, with other faults, for each instruction set. The tests name theirs, so that they mean the
+# same on every processor.
+function(onednn_instructions test instructions)
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;ONEDNN_MAX_CPU_ISA=${instructions}")
+endfunction()
 
 enable_testing()
-add_test(NAME onednn.missing-state COMMAND onednn-missing-state)
+add_test(NAME onednn.faults COMMAND onednn-faults)
+onednn_instructions(onednn.faults AVX2)
 
-# oneDNN generates other code for each instruction set. It takes the best that the processor has, up to the one named.
-function(onednn_test name instructions cases)
-  lockstep_add_test(${name} PLUGIN onednn ARGS --cases ${cases} --jobs 1 --shrink-time 0 --failures none)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;ONEDNN_MAX_CPU_ISA=${instructions}")
-endfunction()
-onednn_test(onednn.SlowGate ALL 600)
-onednn_test(onednn.SlowGateWithSse41 SSE41 150)
+set(quietly --jobs 1 --shrink-time 0 --failures none)
+lockstep_add_test(onednn.SlowGate PLUGIN onednn ARGS --cases 900 ${quietly})
+onednn_instructions(onednn.SlowGate AVX2)
+lockstep_add_test(onednn.SlowGateWithSse41 PLUGIN onednn ARGS --cases 300 --seed 2 ${quietly})
+onednn_instructions(onednn.SlowGateWithSse41 SSE41)

@@ -48,6 +48,13 @@ def test_a_known_failure_hides_no_other_and_is_reported_when_it_passes(project):
     project.shell("lockstep run mse:reduction=sum", 1, slip="loss")
 
 
+def test_a_known_failure_may_name_the_start_of_its_tensors(project):
+    project.write("lockstep.toml", PROJECT + KNOWN.replace("'dx'", "'d*'"))
+    assert "1 known failure" in project.shell("lockstep run", slip="wide-sum")
+    project.write("lockstep.toml", PROJECT + KNOWN.replace("'dx'", "'dW*'"))
+    project.shell("lockstep run", 1, slip="wide-sum")
+
+
 def test_required_coverage_is_met_by_any_shard_and_only_by_a_judged_case(project):
     project.write("lockstep.toml", PROJECT + "require = 'mse:reduction=mean|sum'")
     project.shell("lockstep run --shard 1/2 --out a && lockstep run --shard 2/2 --out b && lockstep report a b --out c")

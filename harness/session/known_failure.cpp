@@ -26,8 +26,11 @@ bool KnownFailure::explains(const Finding& finding) const {
       return is_end_of_path(source, fmt::format("{}:{}", location.file, location.line));
     });
   };
+  const auto names_its_tensor = [&](std::string_view name) {
+    return name.ends_with('*') ? finding.tensor.starts_with(name.substr(0, name.size() - 1)) : finding.tensor == name;
+  };
   return finding.severity == Severity::error && finding.kind == kind &&
-         (tensors.empty() || std::count(tensors.begin(), tensors.end(), finding.tensor) > 0) &&
+         (tensors.empty() || std::any_of(tensors.begin(), tensors.end(), names_its_tensor)) &&
          (sources.empty() || std::any_of(sources.begin(), sources.end(), is_involved));
 }
 

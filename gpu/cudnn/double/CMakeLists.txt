@@ -13,6 +13,11 @@ foreach(function cudaMemsetAsync cudnnSetStream cudnnSetRNNDescriptor_v8 cudnnBu
 endforeach()
 target_link_options(adapters-on-double PRIVATE LINKER:--no-undefined)
 
+add_library(hide-cudnn MODULE hide_cudnn.cpp)
+set_target_properties(hide-cudnn PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(hide-cudnn PRIVATE -fno-sanitize=all)
+target_link_options(hide-cudnn PRIVATE -fno-sanitize=all LINKER:--as-needed)
+
 file(CONFIGURE OUTPUT real-library.txt CONTENT "${LOCKSTEP_CUDNN_LIBRARY}")
 lockstep_python_tests(cudnn.adapters test_adapters.py)
 lockstep_python_tests(cudnn.library test_library.py)

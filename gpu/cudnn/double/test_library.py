@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,8 +50,8 @@ def test_the_double_takes_the_batches_that_cudnn_takes():
     assert_the_double_agrees("RNNDataDescriptor", "cudnnSetRNNDataDescriptor", trials)
 
 
-def lockstep(folder, *arguments, root=BUILD):
-    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "LOCKSTEP_ROOT": str(root)}
+def lockstep(folder, *arguments, **variables):
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", **variables}
     command = [BUILD / "bin/lockstep", *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
@@ -65,27 +66,22 @@ def test_without_a_card_a_plugin_that_links_cudnn_cannot_check(tmp_path, name, d
     assert "--device virtual needs no GPU" not in run.stderr
 
 
-def tree_without(folder, left_out):
-    """A Lockstep made of links into the build tree."""
-    (folder / "lib/lockstep/backends").mkdir(parents=True)
-    for part in [BUILD / "bin", BUILD / "share", *(BUILD / "lib/lockstep").iterdir(), *BACKEND.parent.iterdir()]:
-        if part not in (BACKEND.parent, left_out):
-            (folder / part.relative_to(BUILD)).symlink_to(part)
-    return folder
-
-
 def test_a_build_without_cudnn_says_how_to_get_it(tmp_path):
-    run = lockstep(tmp_path, "run", "lstm", "--backend", "cudnn", root=tree_without(tmp_path / "tree", BACKEND))
+    (tmp_path / "lib/lockstep/backends").mkdir(parents=True)
+    (tmp_path / "share").symlink_to(BUILD / "share")
+    run = lockstep(tmp_path, "run", "lstm", "--backend", "cudnn", LOCKSTEP_ROOT=tmp_path)
     assert run.returncode == 3
     assert "built without cuDNN" in run.stderr
     assert "ci/setup test" in run.stderr
 
 
 def test_list_needs_no_cudnn(tmp_path):
-    # Through links to all that the backend needs but cuDNN, a loader that searches nowhere else cannot find that.
-    root = tree_without(tmp_path / "tree", BACKEND)
-    shutil.copy(BACKEND, root / "lib/lockstep/backends")
-    run = lockstep(tmp_path, "list", "--json", root=root)
+    hidden = {"LD_AUDIT": HERE / "libhide-cudnn.so"}
+    loading = [sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(BACKEND)!r})"]
+    assert b"libcudnn.so.9" in subprocess.run(loading, env=hidden, capture_output=True, check=False).stderr
+
+    run = lockstep(tmp_path, "list", "--json", **hidden)
     assert (run.returncode, run.stderr) == (0, "")
     offered = {op["name"] for op in json.loads(run.stdout)["operators"] if "cudnn" in op["backends"]}
     assert offered == {"rnn", "lstm", "gru", "ctc", "log-softmax"}
+    assert lockstep(tmp_path, "run", "lstm", "--backend", "cudnn", **hidden).returncode == 3
