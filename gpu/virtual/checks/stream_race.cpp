@@ -45,6 +45,12 @@ Finding stream_race(const Timeline& timeline, Stamp earlier, Stamp later, Severi
                                          conflict_text(second.access, first.access, severity, place), own.code->name(),
                                          own.stream, other.code->name(), other.stream),
                   .advice = "Put both on one stream, or make one stream wait for an event that the other records."};
+  const auto looks_synchronous = [](const Timeline::Entry& operation) {
+    return operation.code->name().starts_with("cudaMemcpy") && !operation.code->name().ends_with("Async");
+  };
+  if (looks_synchronous(own) || looks_synchronous(other)) {
+    finding.advice += " A cudaMemcpy to the device may return before its bytes have arrived.";
+  }
   locate(finding, {first.party(), second.party()});
   return finding;
 }

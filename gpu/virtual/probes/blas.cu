@@ -130,6 +130,16 @@ PROBE(arguments_are_refused_as_documented, "refused") {
   EXPECT(cublasSgemv(blas, kN, 4, 4, &kOne, a, 4, a, 0, &kOne, c, 1) == CUBLAS_STATUS_INVALID_VALUE);
   EXPECT(cublasGemmEx(blas, kN, kN, 2, 2, 2, &kOne, a, CUDA_R_32F, 2, a, CUDA_R_32F, 2, &kOne, c, CUDA_R_16F, 2,
                       CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_NOT_SUPPORTED);
+  const auto extended = [&](cudaDataType type, void* result, int compute, int algorithm) {
+    return cublasGemmEx(blas, kN, kN, 2, 2, 2, &kOne, a, type, 2, a, type, 2, &kOne, result, type, 2,
+                        static_cast<cublasComputeType_t>(compute), static_cast<cublasGemmAlgo_t>(algorithm));
+  };
+  EXPECT(extended(CUDA_R_32F, nullptr, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(extended(CUDA_R_32F, c, CUBLAS_COMPUTE_32F, 50) != CUBLAS_STATUS_SUCCESS);
+  EXPECT(extended(CUDA_R_32F, c, 100, CUBLAS_GEMM_DEFAULT) != CUBLAS_STATUS_SUCCESS);
+  EXPECT(cublasSger(blas, 4, 4, &kOne, a, 1, a, 0, c, 4) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasSgeam(blas, kN, kN, 4, 2, &kOne, a, 3, &kOne, a, 4, c, 4) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasSnrm2(blas, 4, a, 1, nullptr) == CUBLAS_STATUS_INVALID_VALUE);
   OK(cublasSgemm(blas, kN, kN, 0, 4, 4, &kOne, nullptr, 1, a, 4, &kOne, nullptr, 1));
   OK(cublasSgemm(blas, kN, kN, 4, 4, 0, &kOne, a, 4, a, 1, &kTwo, c, 4));
   EXPECT(c.is_all(2));

@@ -184,9 +184,12 @@ __global__ void require_label(const int* labels, int classes) {
 
 PROBE(failed_assertion_is_sticky, "device-assert") {
   const Buffer<int> labels(8, iota);
+  cudaEvent_t event = nullptr;
+  OK(cudaEventCreate(&event));
   require_label<<<1, 8>>>(labels, 7);
   EXPECT(cudaDeviceSynchronize() == cudaErrorAssert);
   EXPECT(cudaGetLastError() == cudaErrorAssert);
+  EXPECT(cudaEventQuery(event) == cudaErrorAssert && cudaEventDestroy(event) == cudaErrorAssert);
   EXPECT(cudaMemset(labels, 0, 4) == cudaErrorAssert);
 }
 

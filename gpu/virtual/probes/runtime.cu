@@ -145,6 +145,8 @@ PROBE(events_measure_time, "refused") {
   OK(cudaEventSynchronize(stop));
   OK(cudaEventElapsedTime(&milliseconds, start, stop));
   EXPECT(milliseconds > 0 && cudaEventElapsedTime(&milliseconds, start, unused) == cudaErrorInvalidResourceHandle);
+  EXPECT(cudaEventRecordWithFlags(start, nullptr, cudaEventRecordExternal) != cudaSuccess);
+  EXPECT(cudaStreamWaitEvent(nullptr, start, cudaEventWaitExternal) != cudaSuccess);
 }
 
 __global__ void touch_shared(int bytes) {

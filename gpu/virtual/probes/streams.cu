@@ -148,6 +148,39 @@ PROBE(pitched_copies_interleave, "clean") {
   EXPECT(grid.holds([](int i) { return i % 8 < 3 ? 0 : -1; }));
 }
 
+// Uploads with cudaMemcpy, does `between`, and reads on another stream.
+template <class Between>
+void upload_then_read(const int* values, cudaStream_t reader, Between between) {
+  const Buffer<int> data(kSize, 0), sum(kSize, 1);
+  OK(cudaMemcpy(data, values, kBytes, cudaMemcpyHostToDevice));
+  between();
+  add(sum, data, kSize, reader);
+  EXPECT(sum.at(0) == 1 + values[0]);
+}
+
+const int kPageable[kSize] = {2};
+
+PROBE(pageable_upload_then_non_blocking, "stream-race") { upload_then_read(kPageable, Stream(), nothing); }
+PROBE(pageable_upload_then_blocking, kUnlessPerThread) { upload_then_read(kPageable, Stream(0), nothing); }
+PROBE(pageable_upload_then_its_own_stream, "clean") { upload_then_read(kPageable, nullptr, nothing); }
+
+PROBE(pageable_upload_then_a_wait, "clean") {
+  const Stream reader;
+  upload_then_read(kPageable, reader, [] { OK(cudaStreamSynchronize(nullptr)); });
+  upload_then_read(kPageable, reader, [&] { order(nullptr, reader); });
+}
+
+PROBE(pageable_upload_is_finished_by_the_next, "clean") {
+  const Buffer<int> other(kSize);
+  upload_then_read(kPageable, Stream(), [&] { OK(cudaMemcpy(other, kPageable, kBytes, cudaMemcpyHostToDevice)); });
+}
+
+PROBE(pinned_upload_then_non_blocking, "clean") {
+  const Pinned values(kSize);
+  *values.data() = 2;
+  upload_then_read(values.data(), Stream(), nothing);
+}
+
 PROBE(pageable_source_may_change_at_once, "clean") {
   const Buffer<int> data(1);
   const Stream stream;

@@ -69,7 +69,8 @@ class Runtime {
   Device& device(int index);
   Device& current_device() { return device(host_thread().device); }
   Stream& stream(cudaStream_t handle) { return streams.resolve(handle, host_thread().device); }
-  void throw_if_faulted() { require(current_device().fault == cudaSuccess, current_device().fault); }
+  void throw_if_faulted(int index) { require(device(index).fault == cudaSuccess, device(index).fault); }
+  void throw_if_faulted() { throw_if_faulted(host_thread().device); }
   void wait(Frontier target);
   void reset_device(int index);
   void set_outcome(int device, LaunchOutcome outcome);

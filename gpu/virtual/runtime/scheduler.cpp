@@ -75,9 +75,13 @@ void Scheduler::limit_backlog() {
   }
 }
 
-void Scheduler::wait(Frontier target) {
+void Scheduler::run_unobserved(const Frontier& target) {
   plan(target);
   while (!finished(target)) run_one_or_sleep();
+}
+
+void Scheduler::wait(Frontier target) {
+  run_unobserved(target);
   host_.join(target);
 }
 

@@ -46,6 +46,8 @@ class Scheduler {
   // Runs some tasks if many are pending, as a card's queue would make the host wait.
   void limit_backlog();
 
+  // Runs the tasks now, but orders nothing after them: on a card they might still be running.
+  void run_unobserved(const Frontier& target);
   void wait(Frontier target);
   void wait_for_all() { wait(submitted_); }
   // Says no at least once for work that the host has not waited for. A yes orders the host after `target`.

@@ -62,6 +62,15 @@ Task staged_copy_task(Runtime& runtime, const char* call, const Range& to, const
           .held_bytes = staged->size()};
 }
 
+// The host waits for the stream's earlier work, and returns once its bytes are staged: they may not have arrived.
+// Moving them at once spares the staging, and a race shows in either order.
+void copy_that_trails(Runtime& runtime, Stream& stream, Task task) {
+  Frontier earlier = runtime.streams.end_of(stream);
+  runtime.streams.submit(stream, std::move(task), cudaGraphNodeTypeMemcpy);
+  runtime.scheduler.run_unobserved(runtime.streams.end_of(stream));
+  runtime.wait(std::move(earlier));
+}
+
 }  // namespace
 
 Task kernel_task(Runtime& runtime, const void* function, const LaunchShape& shape, void** arguments) {
@@ -133,7 +142,10 @@ void copy(Runtime& runtime, const char* call, const Range& to, const Range& from
   const bool host_to_host = target != Place::device && source != Place::device;
   const bool capturing = stream.captured.active();
   const bool waits =
-      waiting == Waiting::synchronous ? !host_cannot_see : !capturing && (target == Place::pageable || host_to_host);
+      waiting != Waiting::asynchronous ? !host_cannot_see : !capturing && (target == Place::pageable || host_to_host);
+  const bool may_trail = waiting == Waiting::synchronous && source == Place::pageable && target == Place::device &&
+                         !managed(to) && runtime.machine.allocation_at(to.address)->device == stream.device;
+  if (may_trail) return copy_that_trails(runtime, stream, std::move(task));
   if (source == Place::pageable && !waits && !capturing) task = staged_copy_task(runtime, call, to, from);
   runtime.streams.submit(stream, std::move(task), cudaGraphNodeTypeMemcpy);
   if (waits) runtime.wait(runtime.streams.end_of(stream));

@@ -30,7 +30,9 @@ Task copy_task(Runtime& runtime, const char* call, const Range& to, const Range&
 
 Task host_task(Runtime& runtime, cudaHostFn_t function, void* data);
 
-enum class Waiting { asynchronous, synchronous };
+// The first two follow the runtime's rules for calls with and without `Async`. The last waits wherever the host is
+// party.
+enum class Waiting { asynchronous, synchronous, until_complete };
 
 // Queues a copy, and waits for it where CUDA does.
 void copy(Runtime& runtime, const char* call, const Range& to, const Range& from, cudaMemcpyKind kind,

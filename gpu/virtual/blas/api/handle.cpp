@@ -28,7 +28,7 @@ struct Transfer {
   const char* name;
   cudaMemcpyKind kind;
   cudaStream_t stream = nullptr;
-  Waiting waiting = Waiting::synchronous;
+  Waiting waiting = Waiting::until_complete;
 };
 
 // A vector is a matrix of one row, whose leading dimension is its increment.

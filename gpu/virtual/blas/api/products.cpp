@@ -105,7 +105,11 @@ cublasComputeType_t plain_compute_type(DType dtype) {
   return dtype == DType::f64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
 }
 
-// The type of alpha and beta. Refuses the combinations that cublasGemmEx does not list.
+// At least as exact as what they stand for. The headers of CUDA 12 do not name them.
+constexpr int kEmulatedF32 = 78, kEmulatedF64 = 79;
+
+// The type of alpha and beta. Refuses the combinations that cublasGemmEx does not list, but lets the FAST types take
+// 16-bit matrices too, as much code in use has them do.
 DType scale_type(cublasComputeType_t compute, DType input, DType result) {
   const auto only = [&](DType dtype) {
     require_supported_types(input == dtype && result == dtype);
@@ -129,8 +133,11 @@ DType scale_type(cublasComputeType_t compute, DType input, DType result) {
     case CUBLAS_COMPUTE_32F_FAST_16BF:
     case CUBLAS_COMPUTE_32F_FAST_TF32:
       return scale_type(CUBLAS_COMPUTE_32F, input, result);
-    default:  // emulated, and at least as exact as what it stands for
-      return only(input == DType::f64 ? DType::f64 : DType::f32);
+    default:  // a C program may still give a cudaDataType, as before CUDA 11
+      const int number = compute;
+      const bool is_double = number == kEmulatedF64 || number == CUDA_R_64F;
+      require_supported_types(is_double || number == kEmulatedF32 || number == CUDA_R_32F);
+      return only(is_double ? DType::f64 : DType::f32);
   }
 }
 
@@ -157,9 +164,20 @@ void gemm(const BlasCall& call, Shape shape, const void* alpha, Batched a, Batch
           cublasComputeType_t compute) {
   require_supported_types(a.dtype == b.dtype);
   const DType scale = scale_type(compute, a.dtype, c.dtype);
-  queue(call, {call.scalar(alpha, scale), call.scalar(beta, scale), matrix(a, shape.m, shape.k, shape.op_a, "A"),
+  const Scalar scale_of_c = call.scalar(beta, scale);
+  blas_require(c.data != nullptr || scale_of_c.value == 0 || shape.m == 0 || shape.n == 0 || shape.count == 0,
+               "C is a null pointer, and beta is not 0");
+  queue(call, {call.scalar(alpha, scale), scale_of_c, matrix(a, shape.m, shape.k, shape.op_a, "A"),
                matrix(b, shape.k, shape.n, shape.op_b, "B"), matrix(c, shape.m, shape.n, CUBLAS_OP_N, "C"), shape.count,
                precision_of(call, compute, a.dtype)});
+}
+
+void require_known(cublasGemmAlgo_t algorithm) {
+  constexpr int kAutotune = 999;
+  const int number = algorithm;
+  const bool is_known = (number >= CUBLAS_GEMM_DEFAULT && number <= CUBLAS_GEMM_ALGO23) || number == kAutotune ||
+                        (number >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && number <= CUBLAS_GEMM_ALGO15_TENSOR_OP);
+  if (!is_known) throw BlasRefusal{CUBLAS_STATUS_NOT_SUPPORTED, "there is no such algorithm", Severity::warning};
 }
 
 cublasStatus_t plain_gemm(const char* name, cublasHandle_t handle, Shape shape, const void* alpha, Batched a, Batched b,
@@ -242,8 +260,9 @@ LOCKSTEP_LEVEL_2(cublasD, double)
 
 cublasStatus_t cublasGemmEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* a, cudaDataType type_a, int lda,
                             const void* b, cudaDataType type_b, int ldb, const void* beta, void* c, cudaDataType type_c,
-                            int ldc, cublasComputeType_t compute, cublasGemmAlgo_t) {
+                            int ldc, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
+    require_known(algorithm);
     gemm(call, {op_a, op_b, m, n, k}, alpha, {a, dtype_of(type_a), lda}, {b, dtype_of(type_b), ldb}, beta,
          {c, dtype_of(type_c), ldc}, compute);
   });
@@ -259,8 +278,9 @@ cublasStatus_t cublasSgemmEx(LOCKSTEP_GEMM_HEAD, const float* alpha, const void*
 cublasStatus_t cublasGemmBatchedEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* const a[], cudaDataType type_a,
                                    int lda, const void* const b[], cudaDataType type_b, int ldb, const void* beta,
                                    void* const c[], cudaDataType type_c, int ldc, int count,
-                                   cublasComputeType_t compute, cublasGemmAlgo_t) {
+                                   cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
+    require_known(algorithm);
     gemm(call, {op_a, op_b, m, n, k, count}, alpha, {a, dtype_of(type_a), lda, 0, true},
          {b, dtype_of(type_b), ldb, 0, true}, beta, {c, dtype_of(type_c), ldc, 0, true}, compute);
   });
@@ -270,8 +290,9 @@ cublasStatus_t cublasGemmStridedBatchedEx(LOCKSTEP_GEMM_HEAD, const void* alpha,
                                           int lda, long long stride_a, const void* b, cudaDataType type_b, int ldb,
                                           long long stride_b, const void* beta, void* c, cudaDataType type_c, int ldc,
                                           long long stride_c, int count, cublasComputeType_t compute,
-                                          cublasGemmAlgo_t) {
+                                          cublasGemmAlgo_t algorithm) {
   return blas_call(__func__, handle, [&](const BlasCall& call) {
+    require_known(algorithm);
     gemm(call, {op_a, op_b, m, n, k, count}, alpha, {a, dtype_of(type_a), lda, stride_a},
          {b, dtype_of(type_b), ldb, stride_b}, beta, {c, dtype_of(type_c), ldc, stride_c}, compute);
   });

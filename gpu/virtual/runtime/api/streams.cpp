@@ -12,14 +12,25 @@ constexpr int kLeastPriority = 0, kGreatestPriority = -5;
 constexpr float kMillisecondsPerTask = 0.01F;
 
 // Not being ready is an answer and no error, so cudaGetLastError does not hear of it.
-template <class Target>
-cudaError_t query(Target target, const char* call = __builtin_FUNCTION()) {
+template <class Find>
+cudaError_t query(Find find, const char* call = __builtin_FUNCTION()) {
   bool ready = false;
   const cudaError_t status = on_device(call, [&](Runtime& runtime) {
-    ready = runtime.scheduler.poll(target(runtime));
+    auto& stream_or_event = find(runtime);
+    const int device = stream_or_event.device;
+    ready = runtime.scheduler.poll(runtime.streams.end_of(stream_or_event));
     runtime.throw_if_faulted();
+    runtime.throw_if_faulted(device);
   });
   return status == cudaSuccess && !ready ? cudaErrorNotReady : status;
+}
+
+// It may belong to another device than the current one, and tells of that device's fault.
+template <class StreamOrEvent>
+void synchronize(Runtime& runtime, StreamOrEvent& awaited) {
+  const int device = awaited.device;
+  runtime.wait(runtime.streams.end_of(awaited));
+  runtime.throw_if_faulted(device);
 }
 
 }  // namespace
@@ -40,7 +51,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, cudaStreamDefault); }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  return guarded([&](Runtime& runtime) { runtime.streams.destroy(stream); });
+  return guarded([&](Runtime& runtime) {
+    runtime.streams.destroy(stream);
+    runtime.throw_if_faulted();
+  });
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -70,18 +84,18 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue*) { return accept_hint(); }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return on_device([&](Runtime& runtime) { runtime.wait(runtime.streams.end_of(runtime.stream(stream))); });
+  return on_device([&](Runtime& runtime) { synchronize(runtime, runtime.stream(stream)); });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return query([&](Runtime& runtime) { return runtime.streams.end_of(runtime.stream(stream)); });
+  return query([&](Runtime& runtime) -> Stream& { return runtime.stream(stream); });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned flags) {
   return on_device([&](Runtime& runtime) {
-    require(flags <= cudaEventWaitExternal);
     Stream& stream = runtime.stream(handle);
-    if (flags && stream.captured.active()) {
+    require(flags == cudaEventWaitDefault || (flags == cudaEventWaitExternal && stream.captured.active()));
+    if (flags) {
       return runtime.streams.capture(stream, {.type = cudaGraphNodeTypeWaitEvent, .event = event});
     }
     runtime.streams.wait(stream, runtime.streams.events.at(event));
@@ -115,14 +129,17 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return cudaEventCreateWithFlags(event, cudaEventDefault); }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  return guarded([&](Runtime& runtime) { runtime.streams.events.destroy(event); });
+  return guarded([&](Runtime& runtime) {
+    runtime.streams.events.destroy(event);
+    runtime.throw_if_faulted();
+  });
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t handle, unsigned flags) {
   return on_device([&](Runtime& runtime) {
-    require(flags <= cudaEventRecordExternal);
     Stream& stream = runtime.stream(handle);
-    if (flags && stream.captured.active()) {
+    require(flags == cudaEventRecordDefault || (flags == cudaEventRecordExternal && stream.captured.active()));
+    if (flags) {
       return runtime.streams.capture(stream, {.type = cudaGraphNodeTypeEventRecord, .event = event});
     }
     runtime.streams.record(runtime.streams.events.at(event), stream);
@@ -134,11 +151,11 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return on_device([&](Runtime& runtime) { runtime.wait(runtime.streams.end_of(runtime.streams.events.at(event))); });
+  return on_device([&](Runtime& runtime) { synchronize(runtime, runtime.streams.events.at(event)); });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return query([&](Runtime& runtime) { return runtime.streams.end_of(runtime.streams.events.at(event)); });
+  return query([&](Runtime& runtime) -> Event& { return runtime.streams.events.at(event); });
 }
 
 // Timing is not modelled: the answer counts tasks, so that it repeats and is never zero.
@@ -149,9 +166,10 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
     require(first.recorded_at && last.recorded_at && first.device == last.device &&
                 !((first.flags | last.flags) & cudaEventDisableTiming),
             cudaErrorInvalidResourceHandle);
-    required(milliseconds) =
-        static_cast<float>(static_cast<int64_t>(*last.recorded_at - *first.recorded_at)) * kMillisecondsPerTask;
+    require(milliseconds != nullptr);
     ready = runtime.scheduler.host().covers(first.after) && runtime.scheduler.host().covers(last.after);
+    const auto tasks = static_cast<int64_t>(*last.recorded_at - *first.recorded_at);
+    if (ready) *milliseconds = static_cast<float>(tasks) * kMillisecondsPerTask;
   });
   return status == cudaSuccess && !ready ? cudaErrorNotReady : status;
 }
