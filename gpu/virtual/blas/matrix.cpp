@@ -61,10 +61,36 @@ void for_each_element(int64_t rows, int64_t columns, int64_t row_step, int64_t c
   }
 }
 
+// For a matrix of f32 whose rows are dense, in blocks of four by four.
+void load_transposing(const Matrix& matrix, float* values, int64_t column_step) {
+  typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto low = [](Four a, Four b) -> Four { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Four a, Four b) -> Four { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  const auto* stored = reinterpret_cast<const float*>(matrix.data);
+  const int64_t rows = matrix.rows, columns = matrix.columns, row_step = matrix.row_step;
+  for (int64_t i = 0; i < rows; i += 4) {
+    for (int64_t j = 0; j < columns; j += 4) {
+      const auto row = [&](int k) -> Four { return *reinterpret_cast<const Four*>(stored + (i + k) * row_step + j); };
+      const auto put = [&](int k, Four column) {
+        *reinterpret_cast<Four*>(values + i + (j + k) * column_step) = column;
+      };
+      const Four a = low(row(0), row(2)), b = low(row(1), row(3)), c = high(row(0), row(2)), d = high(row(1), row(3));
+      put(0, low(a, b));
+      put(1, high(a, b));
+      put(2, low(c, d));
+      put(3, high(c, d));
+    }
+  }
+}
+
 }  // namespace
 
 template <class Real>
 void load(const Matrix& matrix, Real* values, int64_t column_step) {
+  if constexpr (std::is_same_v<Real, float>) {
+    const bool has_blocks = matrix.dtype == DType::f32 && matrix.rows % 4 == 0 && matrix.columns % 4 == 0;
+    if (has_blocks && matrix.column_step == 1) return load_transposing(matrix, values, column_step);
+  }
   with_layout<Real>(matrix.dtype, [&]<class Layout>(Layout) {
     const auto* stored = reinterpret_cast<const typename Layout::Stored*>(matrix.data);
     for_each_element(

@@ -11,12 +11,19 @@ template <class Real>
 constexpr int64_t kTileRows = 64 / sizeof(Real);
 constexpr int64_t kTileColumns = 4;
 
-// `a` is kTileRows by depth and `b` is kTileColumns by depth, both dense; `sums` gets their kTileRows by kTileColumns
-// product.
+// Some rows of A, kTileRows high, with their columns `step` apart.
+template <class Real>
+struct Panel {
+  const Real* values;
+  int64_t step;
+};
+
+// `b` is kTileColumns by depth, and dense; `sums` gets the kTileRows by kTileColumns product.
 template <class Real, bool kF16Sums>
-[[gnu::always_inline]] inline void sum_tile(const Real* a, const Real* b, int64_t depth, Real* sums) {
+[[gnu::always_inline]] inline void sum_tile(Panel<Real> panel, const Real* b, int64_t depth, Real* sums) {
   Real tile[kTileColumns][kTileRows<Real>] = {};
-  for (int64_t k = 0; k < depth; ++k, a += kTileRows<Real>, b += kTileColumns) {
+  for (int64_t k = 0; k < depth; ++k, b += kTileColumns) {
+    const Real* a = panel.values + k * panel.step;
 #pragma GCC unroll 4
     for (int64_t j = 0; j < kTileColumns; ++j) {
 #pragma GCC unroll 2
@@ -34,11 +41,11 @@ template <class Real, bool kF16Sums>
 }
 
 template <class Real>
-using TileKernel = void (*)(const Real*, const Real*, int64_t, Real*);
+using TileKernel = void (*)(Panel<Real>, const Real*, int64_t, Real*);
 
 #ifdef __x86_64__
 template <class Real, bool kF16Sums>
-[[gnu::target("avx2,fma")]] void sum_tile_avx2(const Real* a, const Real* b, int64_t depth, Real* sums) {
+[[gnu::target("avx2,fma")]] void sum_tile_avx2(Panel<Real> a, const Real* b, int64_t depth, Real* sums) {
   sum_tile<Real, kF16Sums>(a, b, depth, sums);
 }
 #endif
@@ -50,7 +57,7 @@ TileKernel<Real> tile_kernel([[maybe_unused]] VectorCode code) {
     return sum_tile_avx2<Real, kF16Sums>;
   }
 #endif
-  return [](const Real* a, const Real* b, int64_t depth, Real* sums) { sum_tile<Real, kF16Sums>(a, b, depth, sums); };
+  return [](Panel<Real> a, const Real* b, int64_t depth, Real* sums) { sum_tile<Real, kF16Sums>(a, b, depth, sums); };
 }
 
 void round_all(std::span<double>, InputRounding) {}
@@ -93,9 +100,9 @@ class Product {
     pack(b.block(0, 0, depth_, c.columns).transposed(), kTileColumns, inputs_, b_panels);
     for (int64_t row = 0; row < c.rows; row += kRows) {
       const int64_t height = std::min(kRows, c.rows - row);
-      pack(a.block(row, 0, height, depth_), kRows, inputs_, a_panel);
+      const Panel<Real> panel = panel_of(a.block(row, 0, height, depth_), c.columns, a_panel);
       for (int64_t column = 0; column < c.columns; column += kTileColumns) {
-        sum(a_panel.data(), b_panels.data() + column * depth_, &sums[column * kRows]);
+        sum(panel, b_panels.data() + column * depth_, &sums[column * kRows]);
       }
       const Matrix strip = c.block(row, 0, height, c.columns);
       for (Real& value : sums) value *= alpha_;
@@ -108,12 +115,22 @@ class Product {
  private:
   static constexpr int64_t kRows = kTileRows<Real>, kTileSize = kRows * kTileColumns;
 
-  void sum(const Real* a, const Real* b, Real* tile) const {
+  // Rows that are read only once, and need no conversion, are read where they lie.
+  Panel<Real> panel_of(const Matrix& rows, int64_t result_columns, std::vector<Real>& packed) const {
+    const bool is_plain = dtype_bytes(rows.dtype) == sizeof(Real) && inputs_ == InputRounding::none;
+    if (is_plain && rows.rows == kRows && rows.row_step == 1 && result_columns <= kTileColumns) {
+      return {reinterpret_cast<const Real*>(rows.data), rows.column_step};
+    }
+    pack(rows, kRows, inputs_, packed);
+    return {packed.data(), kRows};
+  }
+
+  void sum(Panel<Real> a, const Real* b, Real* tile) const {
     if (partial_sums_ == InputRounding::none) return kernel_(a, b, depth_, tile);
     Real parts[2 * kTileSize];
     const int64_t half = depth_ / 2;
     kernel_(a, b, half, parts);
-    kernel_(a + half * kRows, b + half * kTileColumns, depth_ - half, parts + kTileSize);
+    kernel_({a.values + half * a.step, a.step}, b + half * kTileColumns, depth_ - half, parts + kTileSize);
     round_all(std::span<Real>(parts), partial_sums_);
     for (int64_t i = 0; i < kTileSize; ++i) tile[i] = parts[i] + parts[kTileSize + i];
   }

@@ -38,19 +38,26 @@ double dot(DType dtype, const std::vector<double>& a, ProductPrecision precision
   return result.at(0, 0);
 }
 
+void expect_chains(DType dtype, VectorCode code, bool transposes, int rows, int columns, int depth) {
+  const Stored a = transposes ? random_matrix(dtype, depth, rows, 1) : random_matrix(dtype, rows, depth, 1);
+  const Stored b = random_matrix(dtype, depth, columns, 2), c = random_matrix(dtype, rows, columns, 3);
+  multiply(1, transposes ? a.matrix.transposed() : a.matrix, b.matrix, 0, c.matrix, {}, code);
+  for (int at = 0; at < rows * columns; ++at) {
+    double sum = 0;
+    for (int k = 0; k < depth; ++k) {
+      const double x = transposes ? a.at(k, at % rows) : a.at(at % rows, k), y = b.at(k, at / rows);
+      sum = dtype == DType::f64 ? std::fma(x, y, sum) : std::fma(float(x), float(y), float(sum));
+    }
+    ASSERT_EQ(c.at(at % rows, at / rows), round_to(dtype, sum)) << dtype_name(dtype) << " " << at;
+  }
+}
+
 TEST(Product, IsAChainOfFusedMultiplyAddsOnEveryProcessor) {
   for (const VectorCode code : {VectorCode::best, VectorCode::portable}) {
     for (const DType dtype : {DType::f32, DType::f16, DType::bf16, DType::f64}) {
-      const Stored a = random_matrix(dtype, 29, 37, 1), b = random_matrix(dtype, 29, 7, 2),
-                   c = random_matrix(dtype, 37, 7, 3);
-      multiply(1, a.matrix.transposed(), b.matrix, 0, c.matrix, {}, code);
-      for (int at = 0; at < 37 * 7; ++at) {
-        double sum = 0;
-        for (int k = 0; k < 29; ++k) {
-          const double x = a.at(k, at % 37), y = b.at(k, at / 37);
-          sum = dtype == DType::f64 ? std::fma(x, y, sum) : std::fma(float(x), float(y), float(sum));
-        }
-        ASSERT_EQ(c.at(at % 37, at / 37), round_to(dtype, sum)) << dtype_name(dtype) << " " << at;
+      for (const bool transposes : {false, true}) {
+        expect_chains(dtype, code, transposes, 37, 7, 29);
+        expect_chains(dtype, code, transposes, 36, 4, 28);  // read in place, or transposed in blocks
       }
     }
   }

@@ -10,6 +10,8 @@ namespace {
 constexpr int kPageShift = 12;
 constexpr size_t kPageSize = size_t{1} << kPageShift;
 constexpr size_t kPartSize = kPageSize / 64, kMostChains = 32;
+constexpr int kWarpShift = 5;
+constexpr int kOneLane = 63;  // as a lane's shift: a copy or a library call, which has no lanes
 
 // A stamp for each cell of a page; null while all are 0.
 using Plane = std::unique_ptr<Stamp[]>;
@@ -83,8 +85,11 @@ struct AccessHistory::Page {
   bool has_rivals = false;  // some of `others` are not ordered before it
 
   bool writes_are_chained = true;  // each operation that wrote was ordered after all that wrote before
-  bool has_block_scope = false;
+  bool has_atomics = false, has_block_scope = false;
   int shift = kPageShift;  // a cell has 2^shift bytes
+  // A cell of more than 2^lane_shift bytes stands for consecutive lanes of one warp, and holds the first one's stamp.
+  // All that is asked of two such runs has the same answer for each pair of their lanes.
+  int lane_shift = kOneLane;
   uint32_t size = 0;
   Summary written;
   Plane writer;
@@ -114,16 +119,25 @@ struct AccessHistory::Page {
   }
 
   [[gnu::noinline]] void split(int finer_shift) {
-    const int steps = shift - finer_shift;
+    const int steps = shift - finer_shift, lanes = lane_shift;
     shift = finer_shift;
     const size_t count = cells();
     for_each_plane(*this, [&](Plane& plane) {
       Plane finer = std::make_unique_for_overwrite<Stamp[]>(count);
       for (size_t cell = 0; cell < count; cell += size_t{1} << steps) {
-        std::fill_n(&finer[cell], std::min(size_t{1} << steps, count - cell), plane[cell >> steps]);
+        const size_t parts = std::min(size_t{1} << steps, count - cell);
+        const Stamp first = plane[cell >> steps];
+        for (size_t i = 0; i < parts; ++i) finer[cell + i] = first + static_cast<Stamp>(i << finer_shift >> lanes);
       }
       plane = std::move(finer);
     });
+  }
+
+  // Makes the cells fit lanes of 2^other_shift bytes.
+  [[gnu::noinline]] void admit(int other_shift) {
+    const int largest = lane_shift == kOneLane ? other_shift + kWarpShift : std::min(lane_shift, other_shift);
+    if (largest < shift) split(largest);
+    lane_shift = other_shift;
   }
 
   [[gnu::noinline]] void open(const Timeline& timeline) {
@@ -154,20 +168,26 @@ class AccessHistory::Visit {
         lane_shift_(lane_shift),
         start_(timeline != nullptr ? timeline->start() : 0),
         floor_(std::max(accessor.floor, stamps::first_at(start_))) {
-    if (history.pages_.empty()) history.pages_.resize((history.size_ + kPageSize - 1) / kPageSize);
+    if (history.pages_.empty()) history.create_table();
     if (writes(kind_)) history.last_write_ = std::max(history.last_write_, stamps::time(accessor.stamp));
   }
 
-  static void lanes(Visit& visit, const Footprint& footprint) {
+  static void lanes(AccessHistory& history, const Footprint& footprint, const Accessor& accessor,
+                    const Timeline* timeline, Judge& judge) {
+    Visit visit(history, accessor, timeline, judge, std::countr_zero(footprint.size));
     // Of many lanes that read the same bytes, the first and the last tell all.
     const LaneMask inner = visit.kind_ == AccessKind::write ? 0 : footprint.repeats & footprint.repeats >> 1;
     footprint.for_each_run(footprint.lanes & ~inner, [&](int lane, int count) {
-      const size_t offset = footprint.offset(lane);
-      if (count > 1 || !visit.try_one_cell(offset, lane)) visit.bytes(offset, size_t{footprint.size} * count, lane);
+      const size_t offset = footprint.offset(lane), length = size_t{footprint.size} * count;
+      if (!visit.try_one_cell(offset, length, lane)) visit.aside().many_cells(offset, length, lane);
     });
   }
 
-  static void range(Visit& visit, size_t offset, size_t length) { visit.bytes(offset, length, 0); }
+  static void range(Visit& visit, size_t offset, size_t length, int lane) { visit.bytes(offset, length, lane); }
+
+  [[gnu::noinline]] void many_cells(size_t offset, size_t length, int lane) {
+    (has_avx2() ? with_avx2<range, Visit&, size_t, size_t, int> : range)(*this, offset, length, lane);
+  }
 
  private:
   // Consecutive cells of one page.
@@ -175,12 +195,15 @@ class AccessHistory::Visit {
     size_t first, count;
     size_t offset;  // of the first, in the object
     Stamp stamp;    // of the first
-    int shift;      // 2^shift cells belong to each lane
+    int shift, lane_shift;
 
     uint64_t parts = 0;  // of the page
 
-    Stamp mine(size_t i) const { return stamp + static_cast<Stamp>(i >> shift); }
+    Stamp mine(size_t i) const { return stamp + static_cast<Stamp>(i << shift >> lane_shift); }
   };
+
+  // Rare steps are called on a copy. The address of the visit itself is then never taken, and it stays in registers.
+  Visit aside() const { return *this; }
 
   [[gnu::noinline]] void create_page(size_t index) {
     history_.pages_[index] = std::make_unique<Page>();
@@ -189,16 +212,17 @@ class AccessHistory::Visit {
 
   Page& page_at(size_t offset) {
     const std::unique_ptr<Page>& page = history_.pages_[offset / kPageSize];
-    if (!page) create_page(offset / kPageSize);
+    if (!page) aside().create_page(offset / kPageSize);
     if (page->operation != start_) page->open(*timeline_);
     return *page;
   }
 
-  // Scattered accesses come here, where the loops over cells vanish.
-  bool try_one_cell(size_t offset, int lane) {
+  // Coalesced and scattered accesses both come here, where the loops over cells vanish.
+  bool try_one_cell(size_t offset, size_t length, int lane) {
     Page& page = page_at(offset);
-    if (page.shift != lane_shift_ || (offset & ((size_t{1} << lane_shift_) - 1)) != 0) return false;
-    touch(page, {offset % kPageSize >> page.shift, 1, offset, who_.stamp + lane, 0});
+    if (page.lane_shift != lane_shift_ || length != size_t{1} << page.shift || (offset & (length - 1)) != 0)
+      return false;
+    touch(page, {offset % kPageSize >> page.shift, 1, offset, who_.stamp + lane, page.shift, lane_shift_});
     return true;
   }
 
@@ -206,11 +230,12 @@ class AccessHistory::Visit {
     for (size_t done = 0; done < length;) {
       Page& page = page_at(offset + done);
       const size_t begin = (offset + done) % kPageSize, end = std::min<size_t>(begin + length - done, page.size);
-      const int shift = std::min(lane_shift_, std::countr_zero(begin | (end == page.size ? 0 : end) | kPageSize));
+      if (lane_shift_ != kOneLane && lane_shift_ != page.lane_shift) page.admit(lane_shift_);
+      const int shift = std::countr_zero(begin | (end == page.size ? 0 : end) | kPageSize);
       if (shift < page.shift) page.split(shift);
       const size_t first = begin >> page.shift, last = (end - 1) >> page.shift;
       const Stamp stamp = who_.stamp + lane + static_cast<Stamp>(done >> lane_shift_);
-      touch(page, {first, last + 1 - first, offset + done, stamp, lane_shift_ - page.shift});
+      touch(page, {first, last + 1 - first, offset + done, stamp, page.shift, lane_shift_});
       done += end - begin;
     }
   }
@@ -220,12 +245,10 @@ class AccessHistory::Visit {
     cells.parts = (~uint64_t{0} << begin / kPartSize) & (~uint64_t{0} >> (63 - last / kPartSize));
     const Stamp write_floor = std::max(page.write_floor, who_.floor);
     if (!page.written.is_below(write_floor, cells.parts)) check(page, page.writer.get(), cells, write_floor);
-    page.has_block_scope |= stamps::has_block_scope(who_.stamp);
-    if (kind_ != AccessKind::read || page.own.of(AccessKind::atomic_write).summary.latest >= floor_)
-      check(page, page.own, cells, floor_);
-    if (page.has_rivals) {
-      for (const Chain& chain : page.others) check(page, chain, cells, stamps::first_at(timeline_->floor()));
-    }
+    if (stamps::has_block_scope(who_.stamp)) page.has_block_scope = true;
+    if (is_atomic(kind_)) page.has_atomics = true;
+    if (kind_ != AccessKind::read || page.has_atomics) check(page, page.own, cells, floor_);
+    if (page.has_rivals) aside().check_rivals(page, cells);
     if (kind_ == AccessKind::write) {
       fill(page.cells_of(page.writer), cells);
       page.written.add(who_.stamp, floor_, cells.parts);
@@ -235,7 +258,12 @@ class AccessHistory::Visit {
     }
   }
 
+  [[gnu::noinline]] void check_rivals(const Page& page, Cells cells) {
+    for (const Chain& chain : page.others) check(page, chain, cells, stamps::first_at(timeline_->floor()));
+  }
+
   void check(const Page& page, const Chain& chain, const Cells& cells, Stamp floor) {
+    if (!page.has_atomics && chain.pairs[0].summary.is_below(floor, cells.parts)) return;
     for (size_t index = 0; index < chain.pairs.size(); ++index) {
       const Pair& pair = chain.pairs[index];
       const auto kind = static_cast<AccessKind>(index);
@@ -247,7 +275,7 @@ class AccessHistory::Visit {
   }
 
   void check(const Page& page, const Stamp* plane, const Cells& cells, Stamp floor) {
-    if (plane != nullptr && !are_surely_before(plane, cells, floor)) consult(page, plane, cells, floor);
+    if (plane != nullptr && !are_surely_before(plane, cells, floor)) aside().consult(page, plane, cells, floor);
   }
 
   bool are_surely_before(const Stamp* plane, const Cells cells, Stamp floor) const {
@@ -265,9 +293,13 @@ class AccessHistory::Visit {
     Time judged = 0;  // an earlier operation's stamps of one time all get the same answer
     for (size_t i = 0; i < cells.count; ++i) {
       const Stamp earlier = plane[cells.first + i];
-      if (is_surely_before(earlier, cells.mine(i), floor, who_) || stamps::time(earlier) == judged) continue;
-      if (stamps::time(earlier) < start_) judged = stamps::time(earlier);
-      judge_.suspect(earlier, cells.mine(i), cells.offset + (i << page.shift));
+      if (is_surely_before(earlier, cells.mine(i), floor, who_)) continue;
+      const size_t length = std::min(size_t{1} << page.shift, page.size - ((cells.first + i) << page.shift));
+      for (size_t at = 0; at < length && stamps::time(earlier) != judged; at += size_t{1} << lane_shift_) {
+        if (stamps::time(earlier) < start_) judged = stamps::time(earlier);
+        const auto lane = static_cast<Stamp>(at >> lane_shift_);
+        judge_.suspect(earlier + lane, cells.mine(i) + lane, cells.offset + (i << page.shift) + at);
+      }
     }
   }
 
@@ -280,9 +312,8 @@ class AccessHistory::Visit {
     pair.summary.add(who_.stamp, floor_, cells.parts);
     Stamp* first = page.cells_of(pair.first);
     if (!who_.may_order_blocks && (cells.parts & ~pair.summary.crowded) == 0) return;
-    if (pair.second) __builtin_prefetch(&pair.second[cells.first]);
     if (is_stale || are_surely_before(first, cells, floor_)) return fill(first, cells);
-    if (who_.block_start != who_.run_start) return remember_when_resumed(page, pair, cells);
+    if (who_.block_start != who_.run_start) return aside().remember_when_resumed(page, pair, cells);
     Stamp* __restrict a = first + cells.first;
     Stamp* __restrict b = page.cells_of(pair.second) + cells.first;
     const Accessor who = who_;
@@ -323,7 +354,7 @@ class AccessHistory::Visit {
   }
 
   AccessHistory& history_;
-  const Accessor who_;
+  const Accessor& who_;
   const Timeline* const timeline_;
   Judge& judge_;
   const AccessKind kind_;
@@ -336,18 +367,21 @@ AccessHistory::AccessHistory(size_t size) : size_(size) {}
 AccessHistory::AccessHistory(AccessHistory&&) noexcept = default;
 AccessHistory::~AccessHistory() = default;
 
+void AccessHistory::create_table() { pages_.resize((size_ + kPageSize - 1) / kPageSize); }
+
 void AccessHistory::add(const Footprint& footprint, const Accessor& accessor, const Timeline* timeline, Judge& judge) {
-  Visit visit(*this, accessor, timeline, judge, std::countr_zero(footprint.size));
-  (has_avx2() ? with_avx2<Visit::lanes, Visit&, const Footprint&> : Visit::lanes)(visit, footprint);
+  constexpr auto kWithAvx2 =
+      with_avx2<Visit::lanes, AccessHistory&, const Footprint&, const Accessor&, const Timeline*, Judge&>;
+  (has_avx2() ? kWithAvx2 : Visit::lanes)(*this, footprint, accessor, timeline, judge);
 }
 
 void AccessHistory::add(size_t offset, size_t length, AccessKind kind, const Timeline& timeline, Judge& judge) {
-  constexpr int kOneLane = 63;
   const Stamp start = stamps::first_at(timeline.start());
-  const Accessor operation{
-      .stamp = stamps::make(timeline.start(), kNoSite, kind, 0), .block_start = start, .run_start = start};
-  Visit visit(*this, operation, &timeline, judge, kOneLane);
-  (has_avx2() ? with_avx2<Visit::range, Visit&, size_t, size_t> : Visit::range)(visit, offset, length);
+  const Accessor operation{.stamp = stamps::make(timeline.start(), kNoSite, kind, 0),
+                           .block_start = start,
+                           .run_start = start,
+                           .barrier = INT64_MAX};
+  Visit(*this, operation, &timeline, judge, kOneLane).many_cells(offset, length, 0);
 }
 
 size_t AccessHistory::shadow_bytes() const {

@@ -58,7 +58,8 @@ class Judge {
 
 // The accesses to one object that a later access could race with: for each cell its last plain write, and two each of
 // its reads, atomic reads and atomic writes, chosen to lie as far apart as any two do. A cell is as large as the
-// accesses to its page have allowed, from the whole page down to a byte, and nothing is stored before it is needed.
+// accesses to its page have allowed, from the whole page through a warp's coalesced access down to a byte, and
+// nothing is stored before it is needed.
 class AccessHistory {
  public:
   explicit AccessHistory(size_t size);
@@ -77,6 +78,8 @@ class AccessHistory {
  private:
   struct Page;
   class Visit;
+
+  [[gnu::noinline]] void create_table();
 
   size_t size_;
   Time last_write_ = 0;

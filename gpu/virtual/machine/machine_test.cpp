@@ -137,32 +137,63 @@ TEST(Machine, FindsStreamRacesToTheByte) {
   EXPECT_THAT(take_kinds(rig), ElementsAre("stream-race"));
 }
 
-// Threads in a few blocks each make a few accesses between barriers, and the verdict is compared with that of all
-// pairs.
-TEST(Machine, AgreesWithBruteForceOnRandomRaces) {
-  struct Access {
-    uint64_t first, last, round, offset,
-        size;  // threads first to last of the grid, each `size` bytes after the one before
-    bool writes;
+TEST(Machine, WhatFollowsFromArgumentsChangesWithThem) {
+  Rig rig;
+  const Kernel& kernel = rig.load(Rig::unit(R"(cvt.u32.u64 %r1, %b; mad.lo.u32 %r2, %r1, %r1, 1;
+      setp.gt.u32 %p0, %r2, 10; @%p0 add.u32 %r3, %r2, %t; st.u32 [%ag], %r3;)"));
+  const Address a = rig.machine.allocate(8);
+  for (const auto& [argument, expected] : {std::pair(5U, 27U), {5, 27}, {2, 0}, {0, 0}, {6, 38}}) {
+    rig.launch(kernel, {{1}, {2}}, {a, argument});
+    EXPECT_EQ(rig.download<uint32_t>(a, 2)[1], expected) << argument;
+  }
+}
+
+TEST(Machine, WithoutItsCheckASmallOverrunOfSharedMemoryIsNoFault) {
+  const auto outcome = [](const char* checks, const std::string& offset) {
+    Rig rig({.checks = Checks::parse(checks)});
+    return rig.launch(rig.load(Rig::unit("ld.shared.u32 %r1, [s+" + offset + "];")), {}, {0, 0});
   };
-  constexpr uint64_t kBlock = 48;
-  int races = 0;
-  for (uint64_t seed = 0; seed < 300; ++seed) {
+  EXPECT_EQ(outcome("all", "4096"), LaunchOutcome::illegal_address);
+  EXPECT_EQ(outcome("all,-out-of-bounds", "4096"), LaunchOutcome::completed);
+  EXPECT_EQ(outcome("all,-out-of-bounds", "400000"), LaunchOutcome::illegal_address);
+}
+
+// Threads `first` to `last` of the grid each touch `size` bytes, straight after those of the one before.
+struct Access {
+  uint64_t first, last, round, offset, size;
+  bool writes;
+};
+
+// A few accesses between barriers. Their threads and offsets come in multiples of `grain` lanes.
+struct RandomKernel {
+  RandomKernel(uint64_t seed, uint64_t block, uint64_t grain) {
     uint64_t draws = 0;
-    const auto below = [&](uint64_t bound) { return mixed(seed, draws++) % bound; };
-    const bool is_shared = seed % 2 == 0;
-    std::vector<Access> accesses;
-    std::string body = is_shared ? "mov.u64 %a, s; cvta.shared.u64 %a, %a;" : "";
+    const auto below = [&](uint64_t bound) { return mixed(seed, draws++) % bound / grain * grain; };
+    const auto one_in = [&](uint64_t count) { return mixed(seed, draws++) % count == 0; };
+    const uint64_t usual_size = 1 << seed / 6 % 3;
     for (uint64_t i = 0, round = 0; i < 6; ++i) {
-      if (below(3) == 0) body += "bar.sync 0;", ++round;
-      const uint64_t first = below(2 * kBlock), size = 1 << below(3);
-      const Access& access = accesses.emplace_back(Access{first, std::min(first + below(40), 2 * kBlock - 1), round,
-                                                          below(160 / size) * size, size, below(4) == 0});
+      if (one_in(3)) body += "bar.sync 0;", ++round;
+      const uint64_t first = below(2 * block), size = one_in(grain) ? 1 << mixed(seed, draws++) % 3 : usual_size;
+      const uint64_t last = std::min(first + below(40) + grain, 2 * block) - 1;
+      const Access& access =
+          accesses.emplace_back(Access{first, last, round, below(160 / size) * size, size, one_in(4)});
       const std::string bits = std::to_string(8 * size), place = "[%d1+" + std::to_string(access.offset) + "]";
-      body += "sub.u32 %r1, %g, " + std::to_string(first) + "; setp.le.u32 %p0, %r1, " +
-              std::to_string(access.last - first) + "; mad.wide.u32 %d1, %r1, " + std::to_string(size) + ", %a; @%p0 " +
+      body += "sub.u32 %r1, %g, " + std::to_string(first) + "; setp.le.u32 %p0, %r1, " + std::to_string(last - first) +
+              "; mad.wide.u32 %d1, %r1, " + std::to_string(size) + ", %a;\n@%p0 " +
               (access.writes ? "st.u" + bits + place + ", 0;" : "ld.u" + bits + " %r2, " + place + ";");
     }
+  }
+
+  std::vector<Access> accesses;
+  std::string body;
+};
+
+TEST(Machine, AgreesWithBruteForceOnRandomRaces) {
+  constexpr uint64_t kBlock = 48, kGrains[] = {1, 4, 16};
+  int races = 0;
+  for (uint64_t seed = 0; seed < 600; ++seed) {
+    const bool is_shared = seed % 2 == 0;
+    const RandomKernel kernel(seed, kBlock, kGrains[seed % 3]);
     const auto race = [&](const Access& x, const Access& y) {
       for (uint64_t t = x.first; t <= x.last && x.writes; ++t) {
         for (uint64_t u = y.first; u <= y.last; ++u) {
@@ -174,15 +205,34 @@ TEST(Machine, AgreesWithBruteForceOnRandomRaces) {
       return false;
     };
     bool expected = false;
-    for (const Access& x : accesses) {
-      for (const Access& y : accesses) expected |= race(x, y);
+    for (const Access& x : kernel.accesses) {
+      for (const Access& y : kernel.accesses) expected |= race(x, y);
     }
+    const std::string body = (is_shared ? "mov.u64 %a, s; cvta.shared.u64 %a, %a;" : "") + kernel.body;
     Rig rig({.seed = seed});
     rig.launch(rig.load(Rig::unit(body)), {{2}, {kBlock}}, {rig.upload(Words(128)), 0});
     EXPECT_EQ(!take_kinds(rig).empty(), expected) << "seed " << seed << ": " << body;
     races += expected ? 1 : 0;
   }
-  EXPECT_THAT(races, testing::AllOf(testing::Gt(60), testing::Lt(240)));
+  EXPECT_THAT(races, testing::AllOf(testing::Gt(120), testing::Lt(480)));
+}
+
+// An earlier launch either leaves the shadow cells whole, or splits them into lanes.
+TEST(Machine, CellsForRunsOfLanesGiveTheFindingsOfCellsForOneLane) {
+  const auto findings = [](uint64_t seed, bool splits) {
+    Rig rig({.seed = seed});
+    const Address a = rig.upload(Words(128));
+    const std::string splitter = "ld.u" + std::to_string(8 << seed / 6 % 3) + " %r1, [%a];";
+    rig.launch(rig.load(Rig::unit(splits ? splitter : "")), {}, {a, 0});
+    rig.launch(rig.load(Rig::unit(RandomKernel(seed, 64, 16).body)), {{2}, {64}}, {a, 0});
+    std::string text;
+    for (const Finding& finding : rig.machine.findings().all()) {
+      text += finding.message;
+      for (const Location& location : finding.locations) text += location.thread + std::to_string(location.line);
+    }
+    return text;
+  };
+  for (uint64_t seed = 0; seed < 200; ++seed) EXPECT_EQ(findings(seed, false), findings(seed, true)) << seed;
 }
 
 TEST(Machine, ChecksOperandsOfHostOperations) {

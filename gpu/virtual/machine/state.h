@@ -28,6 +28,8 @@ struct MachineState {
   std::vector<std::unique_ptr<Module>> modules;
   std::map<std::string, std::shared_ptr<const CodeMap>, std::less<>> operation_names;
   std::vector<std::unique_ptr<Block>> spare_blocks;
+  Dim3 numbered_block{0};           // the shape of the latest launch's blocks
+  std::vector<Row> thread_indices;  // within those, for each warp by axis
 
   int device = 0;  // of the current operation
   uint64_t launches = 0, cycles = 0;

@@ -129,7 +129,7 @@ Slot Decoder::named_input(const ptx::Operand& operand, Type type) {
     const auto special = special_register_named(operand.name);
     if (!special) throw Unsupported{fmt::format("the register {}", operand.name)};
     const Slot value = temporary(type);
-    emit(read_special_register, {value}, {}).mode = *special;
+    emit(special_register_handler(is_portable_), {value}, {}).mode = *special;
     return value;
   }
   if (meaning && meaning->kind == Kind::address) return constant(meaning->value + operand.value, type);
@@ -196,7 +196,7 @@ Decoder::Pointer Decoder::pointer(size_t index) {
 
 Instruction& Decoder::emit(Handler handler, std::vector<Slot> outputs, std::vector<Slot> inputs) {
   std::vector<Instruction>& code = translation_.function().code;
-  code.push_back({.handler = handler, .outputs = std::move(outputs), .inputs = std::move(inputs), .site = site_});
+  code.push_back({.handler = handler, .site = site_, .outputs = std::move(outputs), .inputs = std::move(inputs)});
   return code.back();
 }
 

@@ -15,10 +15,16 @@ enum class Rounding : uint8_t { nearest, down, up, zero };
 // While it lives, the host rounds as told, keeps subnormals and raises no signals, whatever the program had set.
 class FloatEnvironment {
  public:
+  struct Nested {};
+
   FloatEnvironment(const FloatEnvironment&) = delete;
 
 #if defined(__x86_64__)
   explicit FloatEnvironment(Rounding rounding) : saved_(_mm_getcsr()) {
+    _mm_setcsr(_MM_MASK_MASK | static_cast<uint32_t>(rounding) * _MM_ROUND_DOWN);
+  }
+  // Within another that rounds to nearest, which spares asking the processor.
+  FloatEnvironment(Rounding rounding, Nested) : saved_(_MM_MASK_MASK) {
     _mm_setcsr(_MM_MASK_MASK | static_cast<uint32_t>(rounding) * _MM_ROUND_DOWN);
   }
   ~FloatEnvironment() { _mm_setcsr(saved_); }
@@ -32,6 +38,7 @@ class FloatEnvironment {
     std::fesetenv(FE_DFL_ENV);
     std::fesetround(kModes[static_cast<int>(rounding)]);
   }
+  FloatEnvironment(Rounding rounding, Nested) : FloatEnvironment(rounding) {}
   ~FloatEnvironment() { std::fesetenv(&saved_); }
 
  private:

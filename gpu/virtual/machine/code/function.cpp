@@ -1,7 +1,11 @@
 #include "gpu/virtual/machine/code/function.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
+#include <utility>
+
+#include "gpu/virtual/machine/execution/handlers.h"
 
 namespace lockstep::vgpu {
 namespace {
@@ -25,7 +29,29 @@ void for_each_jump(Function& function, Use use) {
   }
 }
 
-// A register that is set once, to a constant, is that constant.
+bool depends_on_constants_alone(const Instruction& instruction) {
+  const bool is_pure =
+      instruction.control == Control::none && instruction.flow < Flow::across && instruction.handler != frame_address;
+  return is_pure && !instruction.is_guarded && instruction.outputs.size() == 1 && !instruction.inputs.empty() &&
+         std::all_of(instruction.inputs.begin(), instruction.inputs.end(),
+                     [](Slot input) { return input.bank == Bank::constants; });
+}
+
+void compute_constant(Function& function, const Instruction& instruction) {
+  Registers registers{{nullptr, function.constants.data()}, kAllLanes, true};
+  instruction.handler(registers, instruction);
+}
+
+// Gives the row of constants that holds the instruction's result.
+uint32_t constant_for(Function& function, Instruction instruction) {
+  if (instruction.is_copy) return instruction.inputs[0].row;
+  instruction.outputs[0] = function.new_constant(instruction.outputs[0].size);
+  instruction.pack_operands();
+  compute_constant(function, instruction);
+  return function.derivations.emplace_back(std::move(instruction)).outputs[0].row;
+}
+
+// A register that is set once, from constants, is a constant.
 void fold_constants(Function& function, size_t registers) {
   std::vector<uint32_t> writes(registers);
   for (const Instruction& instruction : function.code) {
@@ -40,9 +66,9 @@ void fold_constants(Function& function, size_t registers) {
   for (Instruction& instruction : function.code) {
     new_index.push_back(static_cast<uint32_t>(kept.size()));
     for_each_read(instruction, substitute);
-    if (instruction.is_copy && !instruction.is_guarded && instruction.inputs[0].bank == Bank::constants &&
-        writes[instruction.outputs[0].row] == 1) {
-      constant_row[instruction.outputs[0].row] = instruction.inputs[0].row;
+    if (depends_on_constants_alone(instruction) && writes[instruction.outputs[0].row] == 1) {
+      const uint32_t result = instruction.outputs[0].row;
+      constant_row[result] = constant_for(function, std::move(instruction));
     } else {
       kept.push_back(std::move(instruction));
     }
@@ -115,6 +141,32 @@ std::vector<Lifetime> find_lifetimes(Function& function, const std::vector<Virtu
 
 }  // namespace
 
+Slot Function::new_constant(uint32_t size) {
+  const Slot slot{static_cast<uint32_t>(constants.size()), Bank::constants, static_cast<uint8_t>(size)};
+  constants.resize(slot.row + slot.rows());
+  return slot;
+}
+
+// Most arguments stay the same from one launch to the next, and so does what follows from them.
+void Function::set_arguments(std::span<const std::byte> arguments) {
+  std::vector<bool> has_changed(constants.size());
+  for (ArgumentConstant& argument : argument_constants) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &arguments[argument.offset], argument.slot.size);
+    const int unused = 64 - 8 * argument.slot.size;
+    if (argument.is_signed) bits = static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >> unused);
+    if (bits == std::exchange(argument.bits, bits)) continue;
+    fill_constant(argument.slot, bits);
+    has_changed[argument.slot.row] = true;
+  }
+  for (const Instruction& derivation : derivations) {
+    const auto is_new = [&](Slot input) -> bool { return has_changed[input.row]; };
+    if (std::none_of(derivation.inputs.begin(), derivation.inputs.end(), is_new)) continue;
+    compute_constant(*this, derivation);
+    has_changed[derivation.outputs[0].row] = true;
+  }
+}
+
 void Function::fill_constant(Slot slot, uint64_t bits) {
   if (slot.size == 8) {
     std::fill_n(reinterpret_cast<uint64_t*>(&constants[slot.row]), kWarpSize, bits);
@@ -159,6 +211,7 @@ void lay_out_registers(Function& function, const std::vector<VirtualRegister>& r
     };
     for_each_read(function.code[at], place);
     for (Slot& output : function.code[at].outputs) place(output);
+    function.code[at].pack_operands();
     for (const uint32_t index : ended) spares_for(index).push_back(*rows[index]);
   }
 }

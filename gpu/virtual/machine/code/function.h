@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct ArgumentConstant {
   Slot slot;
   size_t offset;
   bool is_signed;
+  uint64_t bits = 0;  // its value now
 };
 
 // A kernel or device function, decoded.
@@ -27,6 +29,7 @@ struct Function {
   std::vector<Instruction> code;
   std::vector<Row> constants;
   std::vector<ArgumentConstant> argument_constants;
+  std::vector<Instruction> derivations;  // of constants from other constants, in order
 
   uint32_t rows = 0;           // of registers
   uint32_t lasting_rows = 0;   // the first so many hold values from one basic block to another
@@ -40,11 +43,14 @@ struct Function {
   std::vector<std::vector<uint32_t>> jump_tables;
   std::vector<std::string> refusals;  // the messages of instructions that are not implemented
 
+  Slot new_constant(uint32_t size);
   void fill_constant(Slot slot, uint64_t bits);
+  void set_arguments(std::span<const std::byte> arguments);
 };
 
-// Turns the decoder's code, whose frame slots number registers rather than rows, into code that can run: drops copies
-// of constants, finds the steering registers, and lets values that live within one basic block share rows.
+// Turns the decoder's code, whose frame slots number registers rather than rows, into code that can run: takes out what
+// depends on constants alone, finds the steering registers, and lets values that live within one basic block share
+// rows.
 struct VirtualRegister {
   uint8_t size;
   bool is_temporary;

@@ -26,6 +26,14 @@ void assign_cells(Bits* cells, const void* values, LaneMask lanes) {
 
 }  // namespace
 
+void assign_lanes(uint32_t* cells, const void* values, LaneMask lanes) { assign_cells(cells, values, lanes); }
+void assign_lanes(uint64_t* cells, const void* values, LaneMask lanes) { assign_cells(cells, values, lanes); }
+
+void Instruction::pack_operands() {
+  if (!outputs.empty()) packed_output = PackedSlot(outputs[0]);
+  for (size_t i = 0; i < inputs.size() && i < kPackedInputs; ++i) packed_inputs[i] = PackedSlot(inputs[i]);
+}
+
 void Registers::assign(Slot slot, const void* values, LaneMask lanes) const {
   if (slot.size == 8) return assign_cells(cells<uint64_t>(slot), values, lanes);
   assign_cells(cells<uint32_t>(slot), values, lanes);

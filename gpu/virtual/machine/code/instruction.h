@@ -33,6 +33,23 @@ struct Slot {
   uint32_t rows() const { return size == 8 ? 2 : 1; }
 };
 
+// A slot in one word: the distance of its row in bytes, plus its bank.
+class PackedSlot {
+ public:
+  PackedSlot() = default;
+  explicit PackedSlot(Slot slot) : bits_(slot.row * sizeof(Row) + static_cast<uint32_t>(slot.bank)) {}
+
+  size_t bank() const { return bits_ % sizeof(Row); }
+  size_t row() const { return bits_ / sizeof(Row); }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+// Copies the given lanes from 32 values.
+void assign_lanes(uint32_t* cells, const void* values, LaneMask lanes);
+void assign_lanes(uint64_t* cells, const void* values, LaneMask lanes);
+
 struct Registers {
   std::array<Row*, 3> banks{};
   LaneMask active = 0;
@@ -41,6 +58,10 @@ struct Registers {
   template <class T>
   Cell<T>* cells(Slot slot) const {
     return reinterpret_cast<Cell<T>*>(banks[static_cast<size_t>(slot.bank)] + slot.row);
+  }
+  template <class T>
+  Cell<T>* cells(PackedSlot slot) const {
+    return reinterpret_cast<Cell<T>*>(banks[slot.bank()] + slot.row());
   }
   uint64_t bits(Slot slot, int lane) const {
     return slot.size == 8 ? cells<uint64_t>(slot)[lane] : cells<uint32_t>(slot)[lane];
@@ -99,9 +120,16 @@ struct MemoryAccess {
   uint32_t size() const { return uint32_t{element_size} * elements; }
 };
 
-struct Instruction {
+// All that most instructions need lies in the first cache line.
+struct alignas(64) Instruction {
+  static constexpr size_t kPackedInputs = 3;
+
+  // To be called once the operands are final, and before the handler is.
+  void pack_operands();
+
   Handler handler = nullptr;
-  std::vector<Slot> outputs, inputs;
+  PackedSlot packed_output;
+  std::array<PackedSlot, kPackedInputs> packed_inputs;
   uint32_t mode = 0;  // the handler's own
   Control control = Control::none;
   bool is_guarded = false, is_guard_negated = false;
@@ -109,8 +137,11 @@ struct Instruction {
   Flow flow = Flow::computed;
   uint32_t moved_inputs = ~0U;  // a bit for each input
   Slot guard;
+  // Of a branch, an instruction; of a call or jump table, its entry in the function; of a load or store, its number
+  // among those of the function.
+  uint32_t target = 0;
   Site site = kNoSite;
-  uint32_t target = 0;  // of a branch, an instruction; of a call or jump table, its entry in the function
+  std::vector<Slot> outputs, inputs;
   MemoryAccess access;
 };
 

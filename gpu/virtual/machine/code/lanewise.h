@@ -45,14 +45,30 @@ Cell<T> to_cell(T value) {
   return static_cast<Cell<T>>(value);
 }
 
+template <class Step>
+void for_all_lanes(Step step) {
+  LOCKSTEP_INDEPENDENT_LANES
+  for (int lane = 0; lane < kWarpSize; ++lane) step(lane);
+}
+
 // Sets the active lanes of `output` to value(lane), which is called for all 32.
-template <class T, class Value>
-void set_lanes(Registers& registers, Slot output, Value value) {
+template <class T, class AnySlot, class Value>
+void set_lanes(Registers& registers, AnySlot output, Value value) {
+  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
   alignas(32) Cell<T> aside[kWarpSize];
   Cell<T>* cells = registers.is_whole ? registers.cells<T>(output) : aside;
   LOCKSTEP_INDEPENDENT_LANES
   for (int lane = 0; lane < kWarpSize; ++lane) cells[lane] = to_cell<T>(value(lane));
-  if (!registers.is_whole) registers.assign(output, aside, registers.active);
+  if (!registers.is_whole) assign_lanes(registers.cells<Bits>(output), aside, registers.active);
+}
+
+template <class T, size_t kIndex>
+const Cell<T>* input_cells(const Registers& registers, const Instruction& instruction) {
+  if constexpr (kIndex < Instruction::kPackedInputs) {
+    return registers.cells<T>(instruction.packed_inputs[kIndex]);
+  } else {
+    return registers.cells<T>(instruction.inputs[kIndex]);
+  }
 }
 
 namespace detail {
@@ -60,9 +76,9 @@ namespace detail {
 template <auto Function, class Result, class... Inputs, size_t... kIndex, class... Leading>
 void apply(Registers& registers, const Instruction& instruction, std::index_sequence<kIndex...>, Leading... leading) {
   [&](const Cell<Inputs>*... inputs) {
-    set_lanes<Result>(registers, instruction.outputs[0],
+    set_lanes<Result>(registers, instruction.packed_output,
                       [=](int lane) { return Function(leading..., static_cast<Inputs>(inputs[lane])...); });
-  }(registers.cells<Inputs>(instruction.inputs[kIndex])...);
+  }(input_cells<Inputs, kIndex>(registers, instruction)...);
 }
 
 template <auto Function, class Result, class... Inputs>

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "gpu/virtual/machine/code/module.h"
 #include "gpu/virtual/machine/code/translation.h"
@@ -66,16 +65,6 @@ Function& Program::function(size_t number) {
   Function function = Translation(*this, module().functions()[number]).run();
   function.number = functions_.size();
   return functions_[number] = std::move(function);
-}
-
-void Program::set_arguments(std::span<const std::byte> arguments) {
-  for (const auto& [slot, offset, is_signed] : entry_->argument_constants) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, &arguments[offset], slot.size);
-    const int unused = 64 - 8 * slot.size;
-    if (is_signed) bits = static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >> unused);
-    entry_->fill_constant(slot, bits);
-  }
 }
 
 uint32_t Program::shared_address(const ptx::Variable& variable) {

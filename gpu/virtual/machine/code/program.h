@@ -3,7 +3,6 @@
 #include <array>
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,6 @@ class Program {
   Function& entry() { return *entry_; }
   // By its number in the module. Those reached only through pointers are decoded at their first call.
   Function& function(size_t number);
-  void set_arguments(std::span<const std::byte> arguments);
 
   uint32_t shared_address(const ptx::Variable& variable);
   const std::vector<SharedArray>& shared_arrays() const { return shared_arrays_; }

@@ -50,6 +50,7 @@ Function Translation::run() {
     for (uint32_t& target : table) target = starts[target];
   }
   lay_out_registers(function_, registers_, definition_.function->is_kernel);
+  link_accesses(function_, program_.module().is_portable());
   return std::move(function_);
 }
 
@@ -208,15 +209,9 @@ std::vector<uint32_t> Translation::jump_table(std::string_view name, uint32_t sc
   throw damaged(name, "a branch has no such table");
 }
 
-Slot Translation::new_constant(uint32_t size) {
-  const Slot slot{static_cast<uint32_t>(function_.constants.size()), Bank::constants, static_cast<uint8_t>(size)};
-  function_.constants.resize(slot.row + slot.rows());
-  return slot;
-}
-
 Slot Translation::constant(uint64_t bits, uint32_t size) {
   const auto [found, is_new] = constants_.try_emplace({bits, size});
-  if (is_new) function_.fill_constant(found->second = new_constant(size), bits);
+  if (is_new) function_.fill_constant(found->second = function_.new_constant(size), bits);
   return found->second;
 }
 
@@ -225,7 +220,7 @@ Slot Translation::argument_constant(size_t offset, Type type) {
     if (known.offset == offset && known.slot.size == size_of(type) && known.is_signed == is_signed(type))
       return known.slot;
   }
-  function_.argument_constants.push_back({new_constant(size_of(type)), offset, is_signed(type)});
+  function_.argument_constants.push_back({function_.new_constant(size_of(type)), offset, is_signed(type)});
   return function_.argument_constants.back().slot;
 }
 

@@ -55,7 +55,6 @@ class Translation {
   void declare_all();
   void declare(const ptx::Variable& variable, uint32_t scope, size_t& parameter_end);
   std::optional<Meaning> declared_meaning(std::string_view name, uint32_t scope);
-  Slot new_constant(uint32_t size);
   Site site_of(const ptx::Statement& statement);
   void translate(const ptx::Statement& statement);
   void note_argument_pointer(const ptx::Statement& statement);

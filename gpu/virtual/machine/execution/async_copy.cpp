@@ -43,7 +43,7 @@ void load_prefix(Registers& registers, const Instruction& instruction) {
   warp.is_whole = false;
   load(warp, instruction);
 
-  Instruction byte{.inputs = {instruction.inputs[0]}, .site = instruction.site, .access = instruction.access};
+  Instruction byte{.site = instruction.site, .inputs = {instruction.inputs[0]}, .access = instruction.access};
   byte.access.element_size = byte.access.elements = 1;
   for (const int lane : EachLane(active & ~whole)) {
     warp.active = lane_bit(lane);

@@ -31,7 +31,7 @@ void Block::start(Launch& launch, uint64_t number) {
   }
   for (const auto& array : shared_) array->clear();
   for (const int barrier : EachLane(std::exchange(barriers_in_use_, 0))) barriers_[barrier] = {};
-  has_used_sync_graph = false;
+  has_used_sync_graph = has_begun = false;
   turns_.clear();
 }
 
@@ -89,7 +89,9 @@ Block::Stop Block::run() {
 }
 
 void Block::arrive(Warp& warp, const Instruction& instruction, uint32_t number) {
-  for (const Slot input : instruction.inputs) require_defined(warp, instruction, input, "decides a barrier");
+  if (warp.frame().undefined.any()) {
+    for (const Slot input : instruction.inputs) require_defined(warp, instruction, input, "decides a barrier");
+  }
   Barrier& barrier = barriers_[number];
   barriers_in_use_ |= 1U << number;
   LaneMask& arrived = barrier.arrived[warp.index()];

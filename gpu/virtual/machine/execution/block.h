@@ -43,7 +43,8 @@ class Block {
   Time barrier_time() const { return barrier_time_; }
   bool was_running_at(Time time) const;
 
-  bool has_used_sync_graph = false;
+  bool has_used_sync_graph = false, has_begun = false;
+  std::vector<std::unique_ptr<Frame>> warm_frames;
 
  private:
   struct Barrier {
@@ -61,7 +62,7 @@ class Block {
   };
 
   Stop stop(Stop reason);
-  SharedArray* add_shared(uint32_t address);
+  [[gnu::noinline]] SharedArray* add_shared(uint32_t address);
   void check_alignment(Warp& warp, const Instruction& instruction, Barrier& barrier);
   void try_to_open(uint32_t barrier);
   void order_all();

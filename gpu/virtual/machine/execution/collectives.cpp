@@ -87,6 +87,7 @@ void Warp::run_together(const std::vector<Path>& paths) {
   for (std::vector<Slot>* slots : {&joint.inputs, &joint.outputs}) {
     for (Slot& slot : *slots) slot = {std::exchange(rows, rows + 2), Bank::frame, slot.size};
   }
+  joint.pack_operands();
   LaneMask lanes = 0;
   for (const Path& path : paths) lanes |= path.lanes;
   Frame& results = run_aside(joint, lanes, rows, [&](Frame& frame) {

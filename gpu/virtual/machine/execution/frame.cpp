@@ -1,6 +1,6 @@
 #include "gpu/virtual/machine/execution/frame.h"
 
-#include <algorithm>
+#include <cstring>
 
 namespace lockstep::vgpu {
 
@@ -52,7 +52,7 @@ void Frame::start(Function& callee, LaneMask callers) {
   context = kNoSite;
   depth = 0;
   reserve(callee.rows);
-  std::fill_n(registers.begin(), callee.lasting_rows, Row{});
+  if (callee.lasting_rows != 0) std::memset(registers.data(), 0, callee.lasting_rows * sizeof(Row));
   memory.assign(lane_bytes() * kWarpSize, std::byte{0});
   origins.assign(memory.size(), kNeverWritten);
 }

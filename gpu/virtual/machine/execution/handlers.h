@@ -4,14 +4,24 @@
 #include <optional>
 #include <string_view>
 
+#include "gpu/virtual/checks/avx2.h"
 #include "gpu/virtual/machine/code/instruction.h"
 
 namespace lockstep::vgpu {
 
+template <Handler Portable>
+Handler for_processor(bool is_portable) {
+  return is_portable ? Portable : with_avx2<Portable, Registers&, const Instruction&>;
+}
+
 // Inputs: the address, then a store's values. A load's mode says whether it extends the sign.
 Handler load_handler(bool is_portable);
-Handler shared_word_handler(bool is_portable);  // a quicker load, for one plain word of shared memory
 Handler store_handler(bool is_portable);
+// A quicker one, if there is any, for a plain load or store of one word.
+Handler word_handler(const Instruction& instruction, bool is_portable);
+// For finished code: numbers its accesses, and gives quicker handlers to the plain ones of one word.
+struct Function;
+void link_accesses(Function& function, bool is_portable);
 
 // What an atomic leaves in memory, from what it found there and its operands. Gives the low bytes that count.
 using AtomicUpdate = uint64_t (*)(uint64_t old, uint64_t a, uint64_t b);
@@ -37,7 +47,7 @@ void memory_fence(Registers& registers, const Instruction& instruction);
 void frame_address(Registers& registers, const Instruction& instruction);
 
 std::optional<uint32_t> special_register_named(std::string_view name);  // gives the mode
-void read_special_register(Registers& registers, const Instruction& instruction);
+Handler special_register_handler(bool is_portable);
 
 // A function that the driver would supply, or null. The mode is the call's entry in its function.
 Handler library_function(std::string_view name);

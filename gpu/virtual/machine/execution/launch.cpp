@@ -35,7 +35,7 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
       capacity_(capacity_of(program, shape)),
       schedule_(mixed(machine.settings.seed, machine.launches++), shape.grid.count(), capacity_),
       findings_(machine.findings) {
-  program.set_arguments(arguments);
+  program.entry().set_arguments(arguments);
   number_threads();
   machine.patterns.make_room();
   machine.device = queue.device;
@@ -48,10 +48,13 @@ Launch::~Launch() {
 }
 
 void Launch::number_threads() {
+  const Dim3 before = std::exchange(machine_.numbered_block, shape_.block);
+  if (before.x == shape_.block.x && before.y == shape_.block.y && before.z == shape_.block.z) return;
+  std::vector<Row>& indices = machine_.thread_indices;
   const auto warps = static_cast<uint32_t>((shape_.block.count() + kWarpSize - 1) / kWarpSize);
-  thread_indices_.resize(size_t{3} * warps);
+  indices.resize(size_t{3} * warps);
   uint32_t x = 0, y = 0, z = 0;
-  for (Row* rows = thread_indices_.data(); rows != thread_indices_.data() + thread_indices_.size(); rows += 3) {
+  for (Row* rows = indices.data(); rows != indices.data() + indices.size(); rows += 3) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       rows[0].cells[lane] = x;
       rows[1].cells[lane] = y;
@@ -152,7 +155,9 @@ Finding Launch::located(Finding finding, const std::vector<Party>& parties) cons
 
 void Launch::note_bad_access(LaunchOutcome outcome) {
   outcome_ = std::max(outcome_, outcome);
-  if (++bad_accesses_ == kMostBadAccesses) throw Stopped{};
+  if (++bad_accesses_ < kMostBadAccesses) return;
+  if (outcome_ == LaunchOutcome::completed) outcome_ = LaunchOutcome::illegal_address;
+  throw Stopped{};
 }
 
 void Launch::stop(LaunchOutcome outcome, Finding finding, const std::vector<Party>& parties) {

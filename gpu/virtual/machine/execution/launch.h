@@ -66,7 +66,7 @@ class Launch {
   uint64_t block_at(Time time) const;
   // Of the threads of any block, by axis.
   const uint32_t* thread_indices(int axis, uint32_t warp) const {
-    return thread_indices_[warp * 3 + axis].cells.data();
+    return machine_.thread_indices[warp * 3 + axis].cells.data();
   }
   Address grid_workspace();  // what a cooperative launch's grid barrier counts in
 
@@ -116,7 +116,6 @@ class Launch {
   std::vector<std::unique_ptr<Block>> interrupted_, stalled_;
   size_t next_stalled_ = 0;
   std::vector<std::pair<Time, uint64_t>> turns_;  // when each began, and whose it was
-  std::vector<Row> thread_indices_;
 
   std::vector<std::byte> argument_bytes_;
   std::unique_ptr<Region> argument_region_;

@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "gpu/virtual/checks/avx2.h"
+#include "gpu/virtual/machine/execution/gather.h"
 #include "gpu/virtual/machine/execution/handlers.h"
 #include "gpu/virtual/machine/execution/ordering.h"
 #include "gpu/virtual/machine/execution/races.h"
@@ -8,45 +8,6 @@
 
 namespace lockstep::vgpu {
 namespace {
-
-constexpr int kGroup = 8;
-constexpr LaneMask kAllButFirstOfGroup = 0xfe;
-
-template <class T>
-T read_as(const std::byte* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
-
-// Copied whole, where memcpy would go by halves and stall the load that follows.
-typedef uint32_t Vector __attribute__((vector_size(32), aligned(1)));
-
-// Groups of lanes that read consecutive elements, or one element, take a single vector load.
-template <class T>
-void gather(Cell<T>* __restrict cells, const std::byte* __restrict data, const Footprint& footprint) {
-  const LaneMask follows = footprint.size == sizeof(T) ? footprint.follows : 0;
-#pragma GCC unroll 4
-  for (int first = 0; first < kWarpSize; first += kGroup) {
-    const std::byte* start = data + footprint.offsets[first];
-    if ((~follows >> first & kAllButFirstOfGroup) == 0) {
-      if constexpr (sizeof(T) == sizeof(Cell<T>)) {
-        for (size_t at = 0; at < kGroup * sizeof(T); at += sizeof(Vector)) {
-          *reinterpret_cast<Vector*>(cells + first + at / sizeof(T)) = *reinterpret_cast<const Vector*>(start + at);
-        }
-      } else {
-        for (int i = 0; i < kGroup; ++i) cells[first + i] = static_cast<Cell<T>>(read_as<T>(start + i * sizeof(T)));
-      }
-    } else if ((~footprint.repeats >> first & kAllButFirstOfGroup) == 0) {
-      const auto value = static_cast<Cell<T>>(read_as<T>(start));
-      for (int i = 0; i < kGroup; ++i) cells[first + i] = value;
-    } else {
-      for (int lane = first; lane < first + kGroup; ++lane) {
-        cells[lane] = static_cast<Cell<T>>(read_as<T>(data + footprint.offsets[lane]));
-      }
-    }
-  }
-}
 
 template <class T>
 void read_elements(Warp& warp, const Instruction& load, const Target& target) {
@@ -62,26 +23,28 @@ void read_elements(Warp& warp, const Instruction& load, const Target& target) {
 
 // Gives whether any byte changed.
 template <class T>
-bool write_elements(const Warp& warp, const Instruction& store, const Target& target) {
-  const Footprint& footprint = *target.footprint;
+bool scatter(const Cell<T>* __restrict cells, std::byte* __restrict data, const Footprint& footprint) {
   T changed = 0;
   const auto write = [&](std::byte* bytes, T value) {
     changed |= static_cast<T>(read_as<T>(bytes) ^ value);
     std::memcpy(bytes, &value, sizeof value);
   };
-  for (size_t i = 0; i < store.access.elements; ++i) {
-    const Cell<T>* __restrict cells = warp.cells<T>(store.inputs[1 + i]);
-    std::byte* __restrict data = target.data + i * sizeof(T);
-    if (footprint.size == sizeof(T) && footprint.follows == kAllLanes << 1) {
-      data += footprint.offsets[0];
-      LOCKSTEP_INDEPENDENT_LANES
-      for (int lane = 0; lane < kWarpSize; ++lane) write(data + lane * sizeof(T), static_cast<T>(cells[lane]));
-    } else {
-      for (const int lane : EachLane(footprint.lanes))
-        write(data + footprint.offsets[lane], static_cast<T>(cells[lane]));
-    }
+  if (footprint.size == sizeof(T) && footprint.follows == kAllLanes << 1) {
+    std::byte* start = data + footprint.offsets[0];
+    for_all_lanes([&](int lane) { write(start + lane * sizeof(T), static_cast<T>(cells[lane])); });
+  } else {
+    for (const int lane : EachLane(footprint.lanes)) write(data + footprint.offsets[lane], static_cast<T>(cells[lane]));
   }
   return changed != 0;
+}
+
+template <class T>
+bool write_elements(const Warp& warp, const Instruction& store, const Target& target) {
+  bool has_changed = false;
+  for (size_t i = 0; i < store.access.elements; ++i) {
+    has_changed |= scatter<T>(warp.cells<T>(store.inputs[1 + i]), target.data + i * sizeof(T), *target.footprint);
+  }
+  return has_changed;
 }
 
 [[gnu::noinline]] void observe_flags(Warp& warp, const Target& target) {
@@ -98,12 +61,19 @@ bool write_elements(const Warp& warp, const Instruction& store, const Target& ta
   for (const int lane : EachLane(target.footprint->lanes)) raise_flag(warp, lane, target.address(lane), access, false);
 }
 
-// Warps run in a shuffled order, which defeats the processor's own prefetching. This lets the data of a coalesced
-// access arrive while its races are checked.
-void prefetch(const Target& target) {
-  if (target.footprint->lanes != kAllLanes) return;
-  __builtin_prefetch(target.data + target.footprint->offsets[0]);
-  __builtin_prefetch(target.data + target.footprint->offsets[kWarpSize - 1]);
+// The first warp of a block asks for what the others will need, if they carry on from each other as its lanes do.
+void prefetch(Warp& warp, const Instruction& instruction, const Target& target) {
+  const Footprint& footprint = *target.footprint;
+  if (target.shared != nullptr || footprint.lanes != kAllLanes) return;
+  const auto first = reinterpret_cast<uintptr_t>(target.bytes(0));
+  const auto last = reinterpret_cast<uintptr_t>(target.bytes(kWarpSize - 1));
+  if (warp.prefetcher.follow(instruction.target, first, last)) return;
+  Prefetcher::fetch(first);
+  Prefetcher::fetch(last);
+  if (warp.is_first_in_block() && footprint.follows == kAllLanes << 1) {
+    const size_t length = size_t{footprint.size} * kWarpSize;
+    Prefetcher::fetch_all(first - warp.index() * length, warp.block().warps().size() * length);
+  }
 }
 
 void load(Registers& registers, const Instruction& instruction) {
@@ -113,7 +83,7 @@ void load(Registers& registers, const Instruction& instruction) {
   Targets targets(warp, instruction, "read");
   for (Target target; targets.next(target);) {
     if (is_flag) observe_flags(warp, target);
-    prefetch(target);
+    prefetch(warp, instruction, target);
     check_races(warp, instruction, target, is_flag ? AccessKind::atomic_read : AccessKind::read);
     if (access.element_size == 4) {
       read_elements<uint32_t>(warp, instruction, target);
@@ -134,34 +104,6 @@ void load(Registers& registers, const Instruction& instruction) {
   }
 }
 
-// The inner loop of a tiled kernel: a whole warp reads words in a known pattern, from a shared array that is all
-// defined and that nobody has written since the last barrier. Gives false, with nothing done, for any other load.
-bool load_from_tile(Warp& warp, const Instruction& instruction) {
-  const Slot base = instruction.inputs[0];
-  if (warp.active != kAllLanes || base.size != 4 || warp.launch().program().has_compare_and_swap) return false;
-  const uint32_t* pointers = warp.cells<uint32_t>(base);
-  const AccessPatterns::Pattern* pattern = warp.launch().machine().patterns.recognize(instruction, pointers, kAllLanes);
-  if (pattern == nullptr) return false;
-  const uint32_t lowest = pointers[0] + static_cast<uint32_t>(instruction.access.offset) - pattern->first_offset;
-  SharedArray* array = warp.block().shared_near(lowest);
-  if (array == nullptr || !array->region.defined.all() || !can_defer_read(warp, *array)) return false;
-  const size_t origin = lowest - static_cast<uint32_t>(array->region.info.base);
-  if (origin + pattern->extent > array->region.info.size || origin % sizeof(uint32_t) != 0) return false;
-  defer_read(warp, instruction, *array, pattern->footprint, origin);
-  gather<uint32_t>(warp.cells<uint32_t>(instruction.outputs[0]), array->region.data + origin, pattern->footprint);
-  return true;
-}
-
-template <Handler Otherwise>
-[[gnu::noinline]] void load_otherwise(Registers& registers, const Instruction& instruction) {
-  Otherwise(registers, instruction);
-}
-
-template <Handler Otherwise>
-void load_shared_word(Registers& registers, const Instruction& instruction) {
-  if (!load_from_tile(warp_of(registers), instruction)) load_otherwise<Otherwise>(registers, instruction);
-}
-
 // In shared memory a volatile store is a flag only after a fence: otherwise it is the old way of leaning on lanes
 // that run in step, and races.
 bool is_flag_store(const Warp& warp, const MemoryAccess& access, const Target& target) {
@@ -175,7 +117,7 @@ void store(Registers& registers, const Instruction& instruction) {
   Targets targets(warp, instruction, "write");
   for (Target target; targets.next(target);) {
     const bool is_flag = is_flag_store(warp, access, target);
-    prefetch(target);
+    prefetch(warp, instruction, target);
     check_races(warp, instruction, target, is_flag ? AccessKind::atomic_write : AccessKind::write);
     const bool has_changed = access.element_size == 4   ? write_elements<uint32_t>(warp, instruction, target)
                              : access.element_size == 8 ? write_elements<uint64_t>(warp, instruction, target)
@@ -189,18 +131,79 @@ void store(Registers& registers, const Instruction& instruction) {
   }
 }
 
+// Nearly every access is a plain one, of a word for each lane, in a known pattern within one object. Those take
+// handlers of their own, which leave all else to the general ones.
+template <Space kSpace>
+bool find_words(Warp& warp, const Instruction& instruction, Target& target) {
+  using Pointer = std::conditional_t<kSpace == Space::shared, uint32_t, uint64_t>;
+  if (warp.active != kAllLanes) return false;
+  MachineState& machine = warp.launch().machine();
+  const Pointer* pointers = input_cells<Pointer, 0>(warp, instruction);
+  AccessPatterns::Pattern* pattern = machine.patterns.recognize(instruction, pointers, kAllLanes);
+  if (pattern == nullptr) return false;
+  const auto first = static_cast<Pointer>(pointers[0] + instruction.access.offset);
+  if constexpr (kSpace == Space::shared) {
+    target.shared = warp.block().shared_near(first);
+    target.region = target.shared != nullptr ? &target.shared->region : nullptr;
+  } else {
+    target.region = machine.memory.allocation_near(first);
+  }
+  if (target.region == nullptr || target.region->info.device != machine.device) return false;
+  const size_t origin = first - pattern->first_offset - static_cast<Pointer>(target.region->info.base);
+  const auto [begin, end] = target.region->open();
+  if (origin < begin || origin > end || end - origin < pattern->extent || first % sizeof(uint32_t) != 0) return false;
+  pattern->footprint.origin = origin;
+  target.footprint = &pattern->footprint;
+  target.is_pattern = true;
+  target.data = target.region->data + origin;
+  return true;
+}
+
+[[gnu::noinline]] void access_in_full(Warp& warp, const Instruction& instruction) {
+  const bool is_portable = warp.launch().program().module().is_portable();
+  (instruction.outputs.empty() ? store_handler : load_handler)(is_portable)(warp, instruction);
+}
+
+void load_words(Registers& registers, const Instruction& instruction) {
+  Warp& warp = warp_of(registers);
+  Target target{};
+  if (!find_words<Space::global>(warp, instruction, target)) return access_in_full(warp, instruction);
+  prefetch(warp, instruction, target);
+  check_races(warp, instruction, target, AccessKind::read);
+  gather<uint32_t>(warp.cells<uint32_t>(instruction.packed_output), target.data, *target.footprint);
+  if (!target.region->defined.all() && warp.launch().checks_definedness()) {
+    load_definedness(warp, instruction, target, instruction.mode != 0);
+  }
+}
+
+template <Space kSpace>
+void store_words(Registers& registers, const Instruction& instruction) {
+  Warp& warp = warp_of(registers);
+  Target target{};
+  if (!find_words<kSpace>(warp, instruction, target)) return access_in_full(warp, instruction);
+  if (kSpace != Space::shared) prefetch(warp, instruction, target);
+  check_races(warp, instruction, target, AccessKind::write);
+  if (scatter<uint32_t>(input_cells<uint32_t, 1>(warp, instruction), target.data, *target.footprint)) {
+    warp.launch().progress().note_change();
+  }
+  if (!target.region->defined.all() || warp.frame().undefined.any()) store_definedness(warp, instruction, target);
+}
+
 }  // namespace
 
-Handler load_handler(bool is_portable) { return is_portable ? load : with_avx2<load, Registers&, const Instruction&>; }
-
-Handler shared_word_handler(bool is_portable) {
-  constexpr Handler kWithAvx2 = load_shared_word<with_avx2<load, Registers&, const Instruction&>>;
-  return is_portable ? load_shared_word<load> : with_avx2<kWithAvx2, Registers&, const Instruction&>;
+Handler word_handler(const Instruction& instruction, bool is_portable) {
+  const bool is_load = !instruction.outputs.empty(), has_long_pointer = instruction.inputs[0].size == 8;
+  const Space space = instruction.access.space;
+  if (has_long_pointer && (space == Space::global || space == Space::generic)) {
+    return is_load ? for_processor<load_words>(is_portable) : for_processor<store_words<Space::global>>(is_portable);
+  }
+  const bool stores_to_shared = !is_load && !has_long_pointer && space == Space::shared;
+  return stores_to_shared ? for_processor<store_words<Space::shared>>(is_portable) : instruction.handler;
 }
 
-Handler store_handler(bool is_portable) {
-  return is_portable ? store : with_avx2<store, Registers&, const Instruction&>;
-}
+Handler load_handler(bool is_portable) { return for_processor<load>(is_portable); }
+
+Handler store_handler(bool is_portable) { return for_processor<store>(is_portable); }
 
 void memory_fence(Registers& registers, const Instruction& instruction) {
   fence(warp_of(registers), registers.active, instruction.access.scope);

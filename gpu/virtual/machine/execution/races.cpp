@@ -128,6 +128,16 @@ class WarpJudge final : public Judge {
   const Target& target_;
 };
 
+[[gnu::noinline]] void record_deferred_reads(SharedArray& array, Stamp floor, Judge& judge) {
+  for (const SharedArray::DeferredRead& read : array.deferred_reads) {
+    Footprint footprint = *read.footprint;
+    footprint.origin = read.origin;
+    array.region.history->add(footprint, {.stamp = read.stamp, .floor = floor, .warp_sync = read.warp_sync}, nullptr,
+                              judge);
+  }
+  array.drop_deferred_reads();
+}
+
 }  // namespace
 
 void record_access(Warp& warp, const Instruction& instruction, const Target& target, AccessKind kind) {
@@ -145,12 +155,7 @@ void record_access(Warp& warp, const Instruction& instruction, const Target& tar
     return history.add(*target.footprint, accessor, &warp.launch().timeline(), judge);
   }
   accessor.floor = accessor.barrier;
-  for (const SharedArray::DeferredRead& read : target.shared->deferred_reads) {
-    Footprint footprint = *read.footprint;
-    footprint.origin = read.origin;
-    history.add(footprint, {.stamp = read.stamp, .floor = accessor.floor, .warp_sync = read.warp_sync}, nullptr, judge);
-  }
-  target.shared->drop_deferred_reads();
+  if (!target.shared->deferred_reads.empty()) record_deferred_reads(*target.shared, accessor.floor, judge);
   history.add(*target.footprint, accessor, nullptr, judge);
 }
 

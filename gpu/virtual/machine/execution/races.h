@@ -5,20 +5,18 @@
 namespace lockstep::vgpu {
 
 void record_access(Warp& warp, const Instruction& instruction, const Target& target, AccessKind kind);
-void note_plain_load(Warp& warp, const Instruction& instruction, const Target& target);
+[[gnu::noinline]] void note_plain_load(Warp& warp, const Instruction& instruction, const Target& target);
 // A plain load that only seeds a compare-and-swap loop counts as atomic.
 void excuse_seeding_loads(Warp& warp, const Target& compare_and_swap);
 
-inline bool can_defer_read(const Warp& warp, const SharedArray& array) {
-  constexpr size_t kMostDeferredReads = 8192;
-  return array.region.history->last_write() < warp.block().barrier_time() &&
-         array.deferred_reads.size() < kMostDeferredReads;
+inline bool can_defer_read(const Warp& warp, SharedArray& array) {
+  return array.region.history->last_write() < warp.block().barrier_time() && array.deferred_reads.make_room();
 }
 
 // The footprint must last until the next barrier.
 inline void defer_read(Warp& warp, const Instruction& instruction, SharedArray& array, const Footprint& footprint,
                        size_t origin) {
-  SharedArray::DeferredRead& read = array.deferred_reads.emplace_back();
+  SharedArray::DeferredRead& read = array.deferred_reads.add();
   read.footprint = &footprint;
   read.origin = origin;
   read.stamp = stamps::make(warp.order.now, warp.site(instruction), AccessKind::read, warp.thread(0));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "gpu/virtual/machine/code/program.h"
@@ -17,6 +19,33 @@ struct SharedArray {
     const Footprint* footprint;
     size_t origin;
     Stamp stamp, warp_sync;
+  };
+
+  // Adding one costs a few stores.
+  class DeferredReads {
+   public:
+    const DeferredRead* begin() const { return reads_.get(); }
+    const DeferredRead* end() const { return reads_.get() + size_; }
+    bool empty() const { return size_ == 0; }
+    bool has_room() const { return size_ < capacity_; }
+    // False once there are so many that they are better recorded.
+    bool make_room() { return has_room() || grow(); }
+    DeferredRead& add() { return reads_[size_++]; }
+    void clear() { size_ = 0; }
+
+   private:
+    [[gnu::noinline]] bool grow() {
+      constexpr size_t kFewest = 32, kMost = 8192;
+      if (capacity_ == kMost) return false;
+      capacity_ = std::max(kFewest, 2 * capacity_);
+      auto more = std::make_unique_for_overwrite<DeferredRead[]>(capacity_);
+      std::copy(begin(), end(), more.get());
+      reads_ = std::move(more);
+      return true;
+    }
+
+    std::unique_ptr<DeferredRead[]> reads_;
+    size_t size_ = 0, capacity_ = 0;
   };
 
   SharedArray(const Program::SharedArray& declared, size_t size, int device)
@@ -39,7 +68,7 @@ struct SharedArray {
   std::vector<std::byte> storage;
   Region region;
   std::vector<Origin> origins;  // of its undefined bytes; empty until an undefined value is stored
-  std::vector<DeferredRead> deferred_reads;
+  DeferredReads deferred_reads;
   std::deque<Footprint> odd_footprints;  // of those that follow no pattern
 };
 

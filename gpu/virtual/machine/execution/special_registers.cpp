@@ -71,16 +71,7 @@ void set_output(Registers& registers, Slot output, Read read) {
   set_lanes<uint32_t>(registers, output, read);
 }
 
-}  // namespace
-
-std::optional<uint32_t> special_register_named(std::string_view name) {
-  for (uint32_t index = 0; index < std::size(kSpecialRegisters); ++index) {
-    if (kSpecialRegisters[index].name == name) return index;
-  }
-  return std::nullopt;
-}
-
-void read_special_register(Registers& registers, const Instruction& instruction) {
+void read_special(Registers& registers, const Instruction& instruction) {
   const Warp& warp = warp_of(registers);
   const SpecialRegister& special = kSpecialRegisters[instruction.mode];
   const Slot output = instruction.outputs[0];
@@ -93,6 +84,17 @@ void read_special_register(Registers& registers, const Instruction& instruction)
     set_output(registers, output, special.of_lane);
   }
 }
+
+}  // namespace
+
+std::optional<uint32_t> special_register_named(std::string_view name) {
+  for (uint32_t index = 0; index < std::size(kSpecialRegisters); ++index) {
+    if (kSpecialRegisters[index].name == name) return index;
+  }
+  return std::nullopt;
+}
+
+Handler special_register_handler(bool is_portable) { return for_processor<read_special>(is_portable); }
 
 void frame_address(Registers& registers, const Instruction& instruction) {
   const Address shift = addresses::frame_base(warp_of(registers).frame().depth, true) - addresses::frame_base(0, true);

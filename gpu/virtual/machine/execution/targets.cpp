@@ -28,17 +28,19 @@ std::string Targets::access_text() const {
   return fmt::format("{} of {} byte{}", verb_, access_.size(), access_.size() == 1 ? "" : "s");
 }
 
-void Targets::report(int lane, Finding finding) {
+void Targets::report(int lane, Finding finding, bool card_may_miss_it) {
   Launch& launch = warp_.launch();
   const Site site = warp_.site(instruction_);
   launch.findings().add({finding.kind, site},
                         [&] { return launch.located(finding, {warp_.party(site, lane, verb_)}); });
-  launch.note_bad_access(finding.kind == FindingKind::misaligned ? LaunchOutcome::misaligned
-                                                                 : LaunchOutcome::illegal_address);
+  const LaunchOutcome fault =
+      finding.kind == FindingKind::misaligned ? LaunchOutcome::misaligned : LaunchOutcome::illegal_address;
+  const bool is_let_pass = card_may_miss_it && !launch.machine().findings.checks().has(finding.kind);
+  launch.note_bad_access(is_let_pass ? LaunchOutcome::completed : fault);
 }
 
-bool Targets::refuse(int lane, Finding finding) {
-  report(lane, std::move(finding));
+bool Targets::refuse(int lane, Finding finding, bool card_may_miss_it) {
+  report(lane, std::move(finding), card_may_miss_it);
   rest_ &= ~lane_bit(lane);
   refused_ |= lane_bit(lane);
   return false;
@@ -93,7 +95,10 @@ bool Targets::find_otherwise(Target& target, Address address, int lane) {
                   .allocation = region->info.name});
   }
   if (region == nullptr || region->first_closed(offset, size)) {
-    return refuse(lane, bad_access(region, address, size, access_text()));
+    // A card guards a block's shared memory as a whole, and not each array in it.
+    const bool is_beside_shared =
+        target.shared != nullptr && static_cast<size_t>(std::abs(offset)) < limits::kSharedPerBlock;
+    return refuse(lane, bad_access(region, address, size, access_text()), is_beside_shared);
   }
   if (!warp_.launch().machine().memory.is_reachable(*region, warp_.launch().device())) {
     report(lane, wrong_device(*region, warp_.launch().device(), access_text()));

@@ -129,8 +129,8 @@ class Targets {
   // Local memory, an access beside guards or misaligned, or a finding.
   [[gnu::noinline]] bool find_otherwise(Target& target, Address address, int lane);
   bool find_local(Target& target, Address address);
-  void report(int lane, Finding finding);
-  bool refuse(int lane, Finding finding);
+  void report(int lane, Finding finding, bool card_may_miss_it = false);
+  bool refuse(int lane, Finding finding, bool card_may_miss_it = false);
   std::string access_text() const;
 
   Warp& warp_;

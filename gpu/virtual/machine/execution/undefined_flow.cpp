@@ -62,6 +62,7 @@ void move_undefined_bits(Warp& warp, const Instruction& instruction, LaneMask sp
                                       : Slot{0, Bank::constants, input.size};
   }
   for (Slot& output : shadow.outputs) output.bank = Bank::undefined_bits;
+  shadow.pack_operands();
   Registers registers = warp.frame().view();
   registers.active = spoiled;
   shadow.handler(registers, shadow);

@@ -13,7 +13,7 @@ void store_undefined(Warp& warp, const Instruction& instruction, const Target& t
                      size_t size, UndefinedValues::Value value);
 
 // A load's outputs take on the state of the bytes that they came from.
-void load_definedness(Warp& warp, const Instruction& load, const Target& target, bool is_signed);
-void store_definedness(Warp& warp, const Instruction& store, const Target& target);
+[[gnu::noinline]] void load_definedness(Warp& warp, const Instruction& load, const Target& target, bool is_signed);
+[[gnu::noinline]] void store_definedness(Warp& warp, const Instruction& store, const Target& target);
 
 }  // namespace lockstep::vgpu

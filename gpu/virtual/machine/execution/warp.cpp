@@ -30,20 +30,33 @@ void Warp::start(Launch& launch, Block& block, uint32_t index, LaneMask lanes) {
   block_ = &block;
   index_ = index;
   live_ = lanes;
-  order = {};
+  order.synced = order.has_fenced = 0;
+  order.seen.clear();
+  order.known = order.fenced_for_block = order.fenced_for_device = {};
   spin_ = {};
   last_poll_ = kNoSite;
   recent_loads.clear();
   pending_copies.clear();
+  paths_.clear();
+  has_begun_ = false;
+}
+
+// A warp takes over the frames of the one that finished last, which are still in the cache.
+void Warp::begin() {
+  has_begun_ = true;
+  is_first_in_block_ = !std::exchange(block_->has_begun, true);
+  std::swap(frames_, block_->warm_frames);
   for (const auto& frame : frames_) frame->lanes = 0;
-  Function& kernel = launch.program().entry();
-  paths_.assign(1, {lanes, &new_frame(kernel, lanes), kernel.code.data()});
+  Function& kernel = launch_->program().entry();
+  paths_.push_back({live_, &new_frame(kernel, live_), kernel.code.data()});
 }
 
 Switch Warp::run() {
+  if (!has_begun_) begin();
   for (Path path{}; take_path(path);) {
     if (const Switch next = follow(path); next != Switch::none) return next;
   }
+  if (live_ == 0) std::swap(frames_, block_->warm_frames);
   return Switch::none;
 }
 
@@ -57,7 +70,9 @@ bool Warp::take_path(Path& path) {
     }
   }
   if (best == paths_.end()) return false;
-  path = *best;
+  path.lanes = best->lanes;
+  path.frame = best->frame;
+  path.next = best->next;
   paths_.erase(best);
   meeting_ = nullptr;
   for (const Path& other : paths_) {
@@ -67,16 +82,21 @@ bool Warp::take_path(Path& path) {
   return true;
 }
 
-void Warp::park(Path path) {
-  if (path.lanes == 0) return;
+// Here and above, a path is copied field by field: one wide load of what narrow stores have just written would stall.
+void Warp::park(LaneMask lanes, Frame* frame, const Instruction* next, Path::State state, uint32_t awaited) {
+  if (lanes == 0) return;
   for (Path& other : paths_) {
-    if (other.next == path.next && other.frame == path.frame && other.state == path.state &&
-        other.awaited == path.awaited) {
-      other.lanes |= path.lanes;
+    if (other.next == next && other.frame == frame && other.state == state && other.awaited == awaited) {
+      other.lanes |= lanes;
       return;
     }
   }
-  paths_.push_back(path);
+  Path& path = paths_.emplace_back();
+  path.lanes = lanes;
+  path.frame = frame;
+  path.next = next;
+  path.state = state;
+  path.awaited = awaited;
 }
 
 bool Warp::wake() {
@@ -108,8 +128,15 @@ void Warp::execute(const Instruction& instruction) {
 LaneMask Warp::guarded(const Instruction& instruction) {
   if (!instruction.is_guarded) return active;
   if (frame_->undefined.any()) require_defined(*this, instruction, instruction.guard, "decides a branch");
-  const LaneMask holds = mask_of(cells<uint32_t>(instruction.guard));
+  const uint32_t* predicates = cells<uint32_t>(instruction.guard);
+  const LaneMask holds = instruction.guard.bank == Bank::constants && predicates[0] == 0 ? 0 : mask_of(predicates);
   return active & (instruction.is_guard_negated ? ~holds : holds);
+}
+
+// For a collective that the whole warp has come to.
+bool Warp::names_all_lanes(const Instruction& collective) const {
+  const Slot mask = collective.inputs.back();
+  return mask.bank == Bank::constants && (live_ & ~cells<uint32_t>(mask)[0]) == 0;
 }
 
 // Runs a path until it ends, parts, waits, or catches up with another.
@@ -146,6 +173,8 @@ Switch Warp::follow(const Path& path) {
         return Switch::none;
       }
       next = target;
+    } else if (instruction.control == Control::collective && lanes == live_ && names_all_lanes(instruction)) {
+      execute(instruction);
     } else {
       park(path.lanes & ~lanes, next);
       return hand_over(instruction, lanes);
@@ -214,7 +243,7 @@ void Warp::exit(LaneMask lanes) {
 
 void Warp::leave_barrier(uint32_t barrier, uint32_t votes, uint32_t threads) {
   for (size_t i = 0; i < paths_.size();) {
-    const Path path = paths_[i];
+    Path& path = paths_[i];
     if (path.state != Path::State::at_barrier || path.awaited != barrier) {
       ++i;
       continue;
@@ -226,8 +255,13 @@ void Warp::leave_barrier(uint32_t barrier, uint32_t votes, uint32_t threads) {
       for (const int lane : EachLane(path.lanes)) path.frame->view().set_bits(output, lane, result);
       path.frame->undefined.clear(output, path.lanes);
     }
+    ++path.next;
+    path.state = Path::State::ready;
+    path.awaited = 0;
+    if (paths_.size() == 1) return;
+    const Path freed = path;  // to join any that it has caught up with
     paths_.erase(paths_.begin() + static_cast<ptrdiff_t>(i));
-    park({path.lanes, path.frame, path.next + 1});
+    park(freed);
   }
 }
 

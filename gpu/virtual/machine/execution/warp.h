@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "gpu/virtual/checks/stamp.h"
 #include "gpu/virtual/checks/sync_graph.h"
 #include "gpu/virtual/machine/execution/frame.h"
+#include "gpu/virtual/machine/execution/prefetcher.h"
 #include "gpu/virtual/machine/execution/schedule.h"
 
 namespace lockstep::vgpu {
@@ -14,6 +16,8 @@ namespace lockstep::vgpu {
 class Block;
 class Launch;
 class Region;
+struct Footprint;
+struct SharedArray;
 
 // Lanes of a warp that stand at the same instruction of the same frame.
 struct Path {
@@ -57,6 +61,16 @@ struct PendingCopy {
   std::array<UndefinedValues::Value, 4> undefined;
 };
 
+// What a load from shared memory has learnt about its pointers, for the loads through them that follow it.
+struct alignas(32) TileView {
+  static constexpr size_t kAtOnce = 8;
+
+  const Footprint* footprint = nullptr;  // null if those loads must find out for themselves
+  SharedArray* array = nullptr;
+  uint32_t origin = 0, last_origin = 0;  // with an offset of 0, and the last that stays within the array
+  Stamp stamp = 0;                       // of a read by lane 0, but for its site
+};
+
 // The interpreter. It runs one path at a time: the one in the deepest call and, within that, furthest behind, which
 // makes lanes that have parted meet again as early as they can.
 class Warp : public Registers {
@@ -76,6 +90,7 @@ class Warp : public Registers {
   uint32_t index() const { return index_; }
   uint32_t thread(int lane) const { return index_ * kWarpSize + lane; }
   LaneMask live() const { return live_; }
+  bool is_first_in_block() const { return is_first_in_block_; }  // to run
   const std::vector<Path>& paths() const { return paths_; }
   Site last_poll() const { return last_poll_; }
 
@@ -103,9 +118,12 @@ class Warp : public Registers {
   std::vector<RecentLoad> recent_loads;
   std::vector<PendingCopy> pending_copies;
   std::array<uint64_t, kWarpSize> copy_groups{};
+  Prefetcher prefetcher;
+  std::array<TileView, TileView::kAtOnce> tile_views;
 
  private:
   // warp.cpp
+  void begin();
   bool take_path(Path& path);
   Schedule::Switch follow(const Path& path);
   Schedule::Switch hand_over(const Instruction& instruction, LaneMask lanes);
@@ -113,11 +131,13 @@ class Warp : public Registers {
   void activate(LaneMask lanes);
   void execute(const Instruction& instruction);
   LaneMask guarded(const Instruction& instruction);
-  void park(Path path);
+  bool names_all_lanes(const Instruction& collective) const;
+  void park(LaneMask lanes, Frame* frame, const Instruction* next, Path::State state, uint32_t awaited);
+  void park(const Path& path) { park(path.lanes, path.frame, path.next, path.state, path.awaited); }
   void park(LaneMask lanes, const Instruction* next) { park({lanes, frame_, next}); }
   void jump_by_table(const Instruction& instruction);
   void exit(LaneMask lanes);
-  Site nested_site(const Instruction& instruction, const Frame& frame) const;
+  [[gnu::noinline]] Site nested_site(const Instruction& instruction, const Frame& frame) const;
 
   // calls.cpp
   Frame& new_frame(Function& function, LaneMask lanes);
@@ -139,6 +159,7 @@ class Warp : public Registers {
   Frame* frame_ = nullptr;
   uint32_t index_ = 0;
   LaneMask live_ = 0;
+  bool has_begun_ = false, is_first_in_block_ = false;
   std::vector<Path> paths_;               // all but the one that is running
   const Instruction* meeting_ = nullptr;  // where the next ready path of this frame stands
   std::vector<std::unique_ptr<Frame>> frames_;

@@ -65,25 +65,49 @@ double true_power_of_two(float power) {
 }
 
 // The manual counts 2 ulp from the rounded truth. This reaches that: 2.1 spacings from the truth at worst.
-// Every sigmoid and tanh comes through here, so it stays in floats: their rounding is half of the error.
-float power_of_two(float a) {
+// Every sigmoid and tanh comes through here, so it stays in floats: their rounding is half of the error. It takes all
+// lanes through each step together, since one vector alone would spend its time waiting for the step before.
+void powers_of_two(Registers& registers, const Instruction& instruction) {
   constexpr float kTerms[] = {1.52527338e-5F, 1.54035304e-4F, 1.33335581e-3F, 9.61812911e-3F,
                               5.55041087e-2F, 0.240226507F,   0.693147181F};
   constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.81F;
-  const float x = clamped(a, 160), shifted = x + kRounder, fraction = x - (shifted - kRounder);
-  float slope = 0;
-#pragma GCC unroll 7
-  for (const float term : kTerms) slope = slope * fraction + term;
-  const float spacing = fraction == 0 ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
-  const float added = static_cast<float>(hash_of(fraction)) * (0x1p-31F * kAddedSpacings) * spacing;
-  const float mantissa = 1 + std::copysign(std::max(std::abs(fraction * slope) + added, 0.0F), fraction);
-  // In two steps, since the whole power may lie outside the range of a float.
-  const auto whole = static_cast<int32_t>(std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder));
-  const auto two_to = [](int32_t power) { return std::bit_cast<float>(static_cast<uint32_t>(power + 127) << 23); };
-  return mantissa * two_to(whole >> 1) * two_to(whole - (whole >> 1));
+  const Mode mode{instruction.mode};
+  const float* powers = input_cells<float, 0>(registers, instruction);
+  alignas(32) float fractions[kWarpSize], slopes[kWarpSize], added[kWarpSize];
+  alignas(32) int32_t wholes[kWarpSize];
+  for_all_lanes([&](int lane) {
+    const float x = clamped(flushed(mode, powers[lane]), 160), shifted = x + kRounder;
+    fractions[lane] = x - (shifted - kRounder);
+    wholes[lane] = static_cast<int32_t>(std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder));
+    slopes[lane] = kTerms[0];
+  });
+#pragma GCC unroll 6
+  for (const float term : std::span(kTerms).subspan<1>()) {
+    for_all_lanes([&](int lane) { slopes[lane] = slopes[lane] * fractions[lane] + term; });
+  }
+  for_all_lanes([&](int lane) {
+    const float fraction = fractions[lane], spacing = fraction == 0 ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
+    added[lane] = static_cast<float>(hash_of(fraction)) * (0x1p-31F * kAddedSpacings) * spacing;
+  });
+  set_lanes<float>(registers, instruction.packed_output, [&](int lane) {
+    const float fraction = fractions[lane];
+    const float mantissa = 1 + std::copysign(std::max(std::abs(fraction * slopes[lane]) + added[lane], 0.0F), fraction);
+    // In two steps, since the whole power may lie outside the range of a float.
+    const auto two_to = [](int32_t power) { return std::bit_cast<float>(static_cast<uint32_t>(power + 127) << 23); };
+    return canonical(flushed(mode, mantissa * two_to(wholes[lane] >> 1) * two_to(wholes[lane] - (wholes[lane] >> 1))));
+  });
 }
 
-float reciprocal(float a) { return erring(1 / double{a}, {.spacings = 1}); }
+// In two steps, for the same reason.
+void reciprocals(Registers& registers, const Instruction& instruction) {
+  const Mode mode{instruction.mode};
+  const float* values = input_cells<float, 0>(registers, instruction);
+  alignas(32) double truths[kWarpSize];
+  for_all_lanes([&](int lane) { truths[lane] = 1 / double{flushed(mode, values[lane])}; });
+  set_lanes<float>(registers, instruction.packed_output,
+                   [&](int lane) { return canonical(flushed(mode, erring(truths[lane], {.spacings = 1}))); });
+}
+
 float root(float a) { return erring(std::sqrt(double{a}), {.relative = 0x1p-23}); }
 float reciprocal_root(float a) { return erring(1 / std::sqrt(double{a}), {.relative = 1.2776e-7}); }  // 2^-22.9
 float full_quotient(float a, float b) { return erring(double{a} / b, {.spacings = 2}); }
@@ -139,8 +163,8 @@ double double_reciprocal_root(double a) { return canonical(1 / std::sqrt(a)); }
 
 Handler single_approximation(Decoder& decoder) {
   const std::string_view name = decoder.name();
-  if (name == "ex2") return decoder.fast<flushing<power_of_two, float>>();
-  if (name == "rcp") return decoder.fast<flushing<reciprocal, float>>();
+  if (name == "ex2") return decoder.vectorized<powers_of_two>();
+  if (name == "rcp") return decoder.vectorized<reciprocals>();
   if (name == "sqrt") return lanewise<flushing<root, float>>;
   if (name == "rsqrt") return lanewise<flushing<reciprocal_root, float>>;
   if (name == "lg2") return lanewise<flushing<logarithm, float>>;

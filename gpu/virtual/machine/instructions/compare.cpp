@@ -44,6 +44,12 @@ bool compare(Mode mode, T a, T b) {
   return mode.has(a < b ? kBelow : a == b ? kEqual : a > b ? kAbove : kUnordered);
 }
 
+// Of integers, one outcome decides every relation. The mode is all ones where the relation is that outcome's opposite.
+template <class T, uint32_t kOutcome>
+uint32_t has_outcome(Mode mode, T a, T b) {
+  return to_cell(kOutcome == kBelow ? a < b : kOutcome == kEqual ? a == b : a > b) ^ mode.bits;
+}
+
 template <class Format>
 bool compare_halves(Mode mode, uint16_t a, uint16_t b) {
   const auto value = [&](uint16_t code) { return Format::value_of(mode.has(kFlushes) ? Format::flushed(code) : code); };
@@ -55,11 +61,24 @@ T selected(T a, T b, bool takes_first) {
   return takes_first ? a : b;
 }
 
-Handler comparer(Decoder& decoder, Type type) {
+void emit_integer_comparison(Decoder& decoder, Type type, uint32_t mode, Slot result, std::vector<Slot> values) {
+  const bool is_opposite = !std::has_single_bit(mode & kOrdered);
+  const uint32_t outcome = (is_opposite ? ~mode : mode) & kOrdered;
+  if (!std::has_single_bit(outcome)) decoder.unsupported();
+  const Handler handler = for_integer(decoder, type, [&]<class T>(T) {
+    if (outcome == kEqual) return decoder.fast<has_outcome<std::make_unsigned_t<T>, kEqual>>();
+    return outcome == kBelow ? decoder.fast<has_outcome<T, kBelow>>() : decoder.fast<has_outcome<T, kAbove>>();
+  });
+  decoder.emit(handler, {result}, std::move(values)).mode = to_cell(is_opposite);
+}
+
+void emit_comparison(Decoder& decoder, Type type, uint32_t mode, Slot result, std::vector<Slot> values) {
+  if (is_integer(type)) return emit_integer_comparison(decoder, type, mode, result, std::move(values));
   const auto wide = [&]<class T>(T) { return decoder.fast<compare<T>>(); };
-  if (is_integer(type)) return for_integer(decoder, type, wide);
-  if (type == Type::f32 || type == Type::f64) return for_floating(decoder, type, wide);
-  return for_half(decoder, type, []<class Format>(Format) -> Handler { return lanewise<compare_halves<Format>>; });
+  const auto narrow = []<class Format>(Format) -> Handler { return lanewise<compare_halves<Format>>; };
+  const bool is_wide = type == Type::f32 || type == Type::f64;
+  const Handler handler = is_wide ? for_floating(decoder, type, wide) : for_half(decoder, type, narrow);
+  decoder.emit(handler, {result}, std::move(values)).mode = mode;
 }
 
 Handler selector(Decoder& decoder, Type type) {
@@ -85,7 +104,7 @@ class Comparison {
       mode ^= kOrdered | kUnordered;
     }
     const Slot holds = logic_ ? decoder_.temporary(Type::pred) : outcome;
-    decoder_.emit(comparer(decoder_, type_), {holds}, values).mode = mode;
+    emit_comparison(decoder_, type_, mode, holds, values);
     if (logic_) emit_logic(decoder_, *logic_, outcome, holds, decoder_.input(3, Type::pred));
   }
 
@@ -142,9 +161,9 @@ void decode_select(Decoder& decoder) {
 
 void decode_select_by_sign(Decoder& decoder) {
   const Type type = decoder.take_type(), sign = decoder.take_type();
-  const Slot takes_first =
-      emit_step(decoder, comparer(decoder, sign), Type::pred, {decoder.input(3, sign), decoder.constant(0, sign)},
-                kAbove | kEqual | take_flag(decoder, "ftz", kFlushes));
+  const Slot takes_first = decoder.temporary(Type::pred);
+  emit_comparison(decoder, sign, kAbove | kEqual | take_flag(decoder, "ftz", kFlushes), takes_first,
+                  {decoder.input(3, sign), decoder.constant(0, sign)});
   const std::vector<Slot> inputs = {decoder.input(1, type), decoder.input(2, type), takes_first};
   decoder.emit(selector(decoder, type), {decoder.output(0, type)}, inputs).flow = Flow::selected;
 }

@@ -175,6 +175,10 @@ class Conversion {
   }
 
   void to_wide(Type to, uint32_t mode) {
+    if (type_ == Type::f32 && to == Type::f32 && mode == kSaturates) {  // as in every expf
+      then(decoder_.fast<saturated<float>>(), to);
+      return;
+    }
     if (size_of(type_) < 4) resize(type_, Type::s32);
     const Handler handler = for_floating(decoder_, to, [&]<class To>(To) -> Handler {
       if (type_ == Type::s64) return rounded<lanewise<to_floating<To, int64_t>>>;

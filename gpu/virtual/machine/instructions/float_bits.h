@@ -86,7 +86,9 @@ float modified_extreme(Mode mode, float a, float b) {
 template <Handler Inner>
 void rounded(Registers& registers, const Instruction& instruction) {
   std::optional<FloatEnvironment> environment;
-  if (rounding_of(instruction.mode) != Rounding::nearest) environment.emplace(rounding_of(instruction.mode));
+  if (rounding_of(instruction.mode) != Rounding::nearest) {
+    environment.emplace(rounding_of(instruction.mode), FloatEnvironment::Nested{});
+  }
   asm volatile("" ::: "memory");
   Inner(registers, instruction);
   asm volatile("" ::: "memory");

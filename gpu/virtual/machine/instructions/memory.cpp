@@ -14,10 +14,7 @@ Instruction& emit_load(Decoder& decoder, MemoryAccess access, Decoder::Pointer f
                        std::vector<Slot> outputs) {
   access.element_size = size_of(type);
   access.elements = outputs.size();
-  const bool is_shared_word = access.space == Space::shared && access.element_size == 4 && access.elements == 1 &&
-                              !access.is_atomic && !access.is_volatile;
-  const Handler handler = (is_shared_word ? shared_word_handler : load_handler)(is_portable(decoder));
-  Instruction& load = emit_access(decoder, handler, access, from, std::move(outputs), {});
+  Instruction& load = emit_access(decoder, load_handler(is_portable(decoder)), access, from, std::move(outputs), {});
   load.mode = is_signed(type) ? 1 : 0;
   return load;
 }

@@ -58,20 +58,20 @@ enum class Shuffle : uint8_t { up, down, butterfly, index };
   undefined.clear(instruction.outputs[1], warp.active);
 }
 
+template <Shuffle kKind>
 void shuffle(Registers& registers, const Instruction& instruction) {
   const auto input = [&](size_t index) { return registers.cells<uint32_t>(instruction.inputs[index]); };
   const uint32_t *values = input(0), *choices = input(1), *bounds = input(2), *masks = input(3);
-  const auto kind = static_cast<Shuffle>(instruction.mode);
   const LaneMask active = registers.active;
   Row sources, in_range, served, results;
   for (int lane = 0; lane < kWarpSize; ++lane) {
     const int choice = static_cast<int>(choices[lane] & 31), segment = static_cast<int>(bounds[lane] >> 8 & 31);
     const int first = lane & segment, bound = first | (static_cast<int>(bounds[lane] & 31) & ~segment);
-    const int source = kind == Shuffle::up          ? lane - choice
-                       : kind == Shuffle::down      ? lane + choice
-                       : kind == Shuffle::butterfly ? lane ^ choice
-                                                    : first | (choice & ~segment);
-    in_range.cells[lane] = to_cell(kind == Shuffle::up ? source >= bound : source <= bound);
+    const int source = kKind == Shuffle::up          ? lane - choice
+                       : kKind == Shuffle::down      ? lane + choice
+                       : kKind == Shuffle::butterfly ? lane ^ choice
+                                                     : first | (choice & ~segment);
+    in_range.cells[lane] = to_cell(kKind == Shuffle::up ? source >= bound : source <= bound);
     sources.cells[lane] = (source & in_range.cells[lane]) | (lane & ~in_range.cells[lane]);
     served.cells[lane] = 0 - ((masks[lane] & active) >> sources.cells[lane] & 1);
   }
@@ -158,9 +158,11 @@ void decode_shuffle(Decoder& decoder) {
   decoder.take("b32");
   const std::vector<Slot> inputs = {decoder.input(1, Type::b32), decoder.input(2, Type::b32),
                                     decoder.input(3, Type::b32)};
+  const Handler handlers[] = {decoder.vectorized<shuffle<Shuffle::up>>(), decoder.vectorized<shuffle<Shuffle::down>>(),
+                              decoder.vectorized<shuffle<Shuffle::butterfly>>(),
+                              decoder.vectorized<shuffle<Shuffle::index>>()};
   Instruction& instruction =
-      emit_collective(decoder, decoder.vectorized<shuffle>(), value_and_predicate(decoder), inputs, take_mask(decoder));
-  instruction.mode = kind;
+      emit_collective(decoder, handlers[kind], value_and_predicate(decoder), inputs, take_mask(decoder));
   instruction.flow = Flow::shuffled;
 }
 

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdlib>
+
+#include "gpu/virtual/machine/memory/storage.h"
 
 namespace lockstep::vgpu {
 namespace {
@@ -28,8 +29,6 @@ Address host_address(uint64_t place) {
   for (uint64_t round = place / kHostPlaces % 1024; round != 0; round /= 2, gap /= 2) address += round % 2 * gap;
   return address;
 }
-
-std::byte* zeroed(size_t size) { return static_cast<std::byte*>(std::calloc(std::max<size_t>(size, 1), 1)); }
 
 }  // namespace
 
@@ -61,7 +60,7 @@ Region* AddressSpace::add(AllocationInfo info, std::byte* data) {
 Region* AddressSpace::allocate(size_t size, MemoryKind kind, int device) {
   if (size > limits::kMemory - std::min(allocated_bytes(device), limits::kMemory)) return nullptr;
   if (spare_slots_.empty() && kFirstAllocationSlot + slots_.size() == kFirstVariableSlot) return nullptr;
-  std::byte* data = is_mapped_in_host(kind) ? map_in_host(size, next_host_place_) : zeroed(size);
+  std::byte* data = is_mapped_in_host(kind) ? map_in_host(size, next_host_place_) : allocate_storage(size);
   if (data == nullptr) return nullptr;
   auto base = reinterpret_cast<Address>(data);
   if (!is_mapped_in_host(kind)) {
@@ -77,7 +76,7 @@ Region* AddressSpace::allocate(size_t size, MemoryKind kind, int device) {
 Region* AddressSpace::add_variable(std::string name, size_t size, MemoryKind kind, int device) {
   if (size > limits::kMemory) return nullptr;
   uint64_t place = hash_of(name) + static_cast<uint64_t>(device);
-  std::byte* data = is_mapped_in_host(kind) ? map_in_host(size, place) : zeroed(size);
+  std::byte* data = is_mapped_in_host(kind) ? map_in_host(size, place) : allocate_storage(size);
   if (data == nullptr) return nullptr;
   auto base = reinterpret_cast<Address>(data);
   if (!is_mapped_in_host(kind)) {
@@ -103,7 +102,7 @@ void AddressSpace::release_storage(Region& region) {
   if (is_mapped_in_host(info.kind)) {
     munmap(region.data, std::max<size_t>(info.size, 1));
   } else if (info.kind != MemoryKind::registered) {
-    std::free(region.data);
+    free_storage(region.data);
   }
   region.mark_freed();
 }

@@ -36,6 +36,11 @@ class AddressSpace {
     const uint64_t index = addresses::slot_of(address) - addresses::kFirstAllocationSlot;
     return index < slots_.size() ? slots_[index].get() : nearest_scattered(address);
   }
+  // The same, among device allocations alone.
+  Region* allocation_near(Address address) const {
+    const uint64_t index = addresses::slot_of(address) - addresses::kFirstAllocationSlot;
+    return index < slots_.size() ? slots_[index].get() : nullptr;
+  }
   Region* holding(Address address) const;  // live
   bool is_variable(const Region& region) const { return variables_.contains(region.info.base); }
   std::vector<Region*> live() const;  // variables too
