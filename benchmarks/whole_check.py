@@ -1,9 +1,5 @@
-"""Times the whole check of an LSTM case beside PyTorch's float64 forward and backward alone, on one core.
+"""Times the whole check of an LSTM case beside PyTorch's float64 forward and backward alone."""
 
-Usage: whole_check.py LOCKSTEP [short] [long] [wide]      (default: short long)
-"""
-
-import os
 import statistics
 import subprocess
 import sys
@@ -20,19 +16,21 @@ class Size:
     batch: int
     inputs: int
     hidden: int
-    rounds: int
 
     def line(self) -> str:
-        return f"lstm:T={self.steps},N={self.batch},C={self.inputs},H={self.hidden},zoneout=0.1,dropconnect=0.2,seed=7"
+        return f"lstm:T={self.steps},N={self.batch},C={self.inputs},H={self.hidden},zoneout=0.1"
 
 
-SIZES = {"short": Size(5000, 4, 32, 32, 3), "long": Size(50000, 4, 32, 32, 1), "wide": Size(250, 32, 128, 256, 1)}
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # of CPU time
+    megabytes: float  # at the peak
 
 
-def lockstep_cost(lockstep: str, size: Size) -> tuple[float, float]:
-    """The CPU seconds and the peak megabytes of a replay, its worker included."""
+def lockstep_cost(lockstep: str, size: Size) -> Cost:
+    """Of a whole run of the command, its worker included."""
     with tempfile.TemporaryDirectory() as out:
-        command = [lockstep, "replay", size.line(), "--device", "virtual", "--settings", "none", "--out", out]
+        command = [lockstep, "run", size.line(), "--device", "virtual", "--settings", "none", "--out", out]
         # Through GNU time, since a child of this process would start with PyTorch's peak memory.
         done = subprocess.run(
             ["/usr/bin/time", "-f", "%U %S %M", *command], capture_output=True, text=True, check=False
@@ -40,10 +38,11 @@ def lockstep_cost(lockstep: str, size: Size) -> tuple[float, float]:
     if done.returncode != 0:
         sys.exit(f"{size.line()} did not pass:\n{done.stdout}{done.stderr}")
     user, system, kilobytes = map(float, done.stderr.split()[-3:])
-    return user + system, kilobytes / 1024
+    return Cost(user + system, kilobytes / 1024)
 
 
 def pytorch_seconds(size: Size) -> float:
+    torch.set_num_threads(1)
     layer = torch.nn.LSTM(size.inputs, size.hidden).double()
     x = torch.randn(size.steps, size.batch, size.inputs, dtype=torch.float64, requires_grad=True)
     start = time.process_time()
@@ -51,17 +50,8 @@ def pytorch_seconds(size: Size) -> float:
     return time.process_time() - start
 
 
-def main(lockstep: str, names: list[str]) -> None:
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    torch.set_num_threads(1)
-    print("| Case | Lockstep, s | Peak, MB | PyTorch, s | Ratio |\n|---|---|---|---|---|")
-    for size in (SIZES[name] for name in names):
-        rounds = [(*lockstep_cost(lockstep, size), pytorch_seconds(size)) for _ in range(size.rounds)]
-        ours, peak, theirs = (statistics.median(column) for column in zip(*rounds, strict=True))
-        print(f"| `{size.line()}` | {ours:.2f} | {peak:.0f} | {theirs:.2f} | {ours / theirs:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(SIZES):
-        sys.exit(__doc__)
-    main(sys.argv[1], sys.argv[2:] or ["short", "long"])
+def beside_pytorch(lockstep: str, size: Size, rounds: int) -> tuple[Cost, float]:
+    """The medians of both sides, which take turns."""
+    ours, theirs = zip(*((lockstep_cost(lockstep, size), pytorch_seconds(size)) for _ in range(rounds)), strict=True)
+    median = Cost(statistics.median(cost.seconds for cost in ours), statistics.median(cost.megabytes for cost in ours))
+    return median, statistics.median(theirs)

@@ -205,6 +205,9 @@ BENCHMARK(tiled_gemm)->Iterations(10)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(irregular, scattered, "gather")->Iterations(40)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(irregular, divergent, "branch")->Iterations(20)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(irregular, atomic, "scatter_add")->Iterations(20)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(many_launches, hundred_thousand_launches, 100'000, 1, 128)
+    ->Iterations(1)
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(many_launches, million_launches, 1'000'000, 1, 128)->Iterations(1)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(many_launches, million_threads, 1, 4096, 256)->Iterations(1)->Unit(benchmark::kMillisecond);
 

@@ -1,0 +1,126 @@
+"""Runs every benchmark beside its peers, and prints the table of docs/performance.md. It needs two idle cores.
+
+Usage: all.py BUILD [check] [kernels] [cases] [exec] [diff]      (default: all)
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import throughput
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    value: float | None  # None if the peer is missing
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+
+    def met(self) -> bool:
+        if self.value is None:
+            return False
+        return (self.at_most is None or self.value <= self.at_most) and self.value >= (self.at_least or 0)
+
+    def text(self) -> str:
+        target = f"≤ {self.at_most:g}" if self.at_most else f"≥ {self.at_least:g}" if self.at_least else ""
+        value = "not measured" if self.value is None else f"{self.value:,.{0 if self.value >= 100 else 2}f}"
+        return f"| {self.measure} | {value if self.met() else f'**{value}**'} | {target} | {self.detail} |"
+
+
+def counters(program: Path, *arguments: str) -> dict[str, dict[str, Any]]:
+    """A Google Benchmark program's results by name."""
+    done = subprocess.run([program, "--benchmark_format=json", *arguments], capture_output=True, text=True, check=True)
+    results = json.loads(done.stdout)["benchmarks"]
+    if errors := [result["error_message"] for result in results if result.get("error_occurred")]:
+        sys.exit(f"{program.name}: {errors[0]}")
+    return {result["name"].split("/iterations")[0]: result for result in results}
+
+
+def whole_checks(build: Path) -> Iterator[Row]:
+    import whole_check  # noqa: PLC0415 (PyTorch takes seconds to load)
+
+    lockstep = str(build / "bin/lockstep")
+    headline, wide = whole_check.Size(5000, 4, 32, 32), whole_check.Size(250, 32, 128, 256)
+    costs = {}
+    for size, rounds, target in ((headline, 5, 1), (wide, 3, 6)):
+        costs[size], theirs = whole_check.beside_pytorch(lockstep, size, rounds)
+        detail = f"{costs[size].seconds:.2f} s and {costs[size].megabytes:.0f} MB, beside {theirs:.2f} s"
+        yield Row(f"`{size.line()}`, times PyTorch", costs[size].seconds / theirs, at_most=target, detail=detail)
+    longer = whole_check.lockstep_cost(lockstep, replace(headline, steps=10 * headline.steps))
+    yield Row("Ten times the steps: time", longer.seconds / costs[headline].seconds, at_most=10)
+    yield Row("Ten times the steps: memory", longer.megabytes / costs[headline].megabytes, at_most=10)
+
+
+def kernels(build: Path) -> Iterator[Row]:
+    program = build / "gpu/virtual/machine/vgpu-machine-bench"
+    found = counters(program, "--benchmark_filter=-many_launches")
+    for name, title, target in (("lstm_pointwise", "LSTM pointwise", 1.2), ("tiled_gemm", "Tiled GEMM", 12)):
+        kernel = found[name]
+        yield Row(f"{title}, times plain C++", kernel["times_plain"], at_most=target, detail=f"{kernel['ms']:.1f} ms")
+        yield Row(f"{title}, times PoCL", kernel.get("times_pocl"))
+        yield Row(f"{title}, times faster than Oclgrind", kernel.get("faster_than_oclgrind"), at_least=300)
+        yield Row(f"{title}, shadow bytes for a byte", kernel["shadow_per_byte"], at_most=6)
+    for kind in ("scattered", "divergent", "atomic"):
+        yield Row(f"{kind.title()} kernel, times its coalesced form", found[f"irregular/{kind}"]["times_coalesced"], 5)
+
+    # Each in a process of its own, so that the peak of memory is its own.
+    few, many, threads = (
+        counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"]
+        for name in ("hundred_thousand_launches", "million_launches", "million_threads")
+    )
+    detail = f"a million take {many['cpu_time'] / 1000:.1f} s"
+    yield Row("Ten times the launches: time", many["cpu_time"] / few["cpu_time"], at_most=10, detail=detail)
+    yield Row("Ten times the launches: memory", many["peak_mb"] / few["peak_mb"], 10, detail=f"{many['peak_mb']:.0f} MB")
+    yield Row("A launch of a million threads, MB", threads["peak_mb"], detail=f"{threads['cpu_time']:.0f} ms")
+
+
+def cases(build: Path) -> Iterator[Row]:
+    lockstep = str(build / "bin/lockstep")
+    few, many = throughput.measure(lockstep, 1000), throughput.measure(lockstep, 10_000)
+    grown = throughput.growth(few, many)
+    yield Row("Small cases a second on a core", many.cases_a_core_second, at_least=200)
+    yield Row("`--jobs 2`, times `--jobs 1`", throughput.gain_of_two_jobs(lockstep, many), at_least=1.8)
+    yield Row("Ten times the cases: time", grown.time, at_most=10)
+    yield Row("Ten times the cases: memory", max(grown.parent_memory, grown.worker_memory), at_most=10)
+
+
+def exec_start(build: Path) -> Iterator[Row]:
+    def milliseconds() -> float:
+        start = time.monotonic()
+        command = [build / "bin/lockstep", "exec", "--", build / "harness/exec/sample-plain"]
+        subprocess.run(command, capture_output=True, check=True)
+        return 1000 * (time.monotonic() - start)
+
+    yield Row("`exec` of a one-kernel program, ms", statistics.median(milliseconds() for _ in range(21)), at_most=50)
+
+
+def diffs(build: Path) -> Iterator[Row]:
+    for name, result in counters(build / "harness/diff/diff-bench").items():
+        files = name.split("/")[1].replace("_", " ")
+        detail = f"{result['diff_ms']:.0f} ms and {result['peak_MB']:.0f} MB"
+        yield Row(f"`diff` of 1 GiB, {files}, times reading", result["times_reading"], at_most=2, detail=detail)
+
+
+GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "check": whole_checks,
+    "kernels": kernels,
+    "cases": cases,
+    "exec": exec_start,
+    "diff": diffs,
+}
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(GROUPS):
+        sys.exit(__doc__)
+    print("| Measure | Result | Target | |\n|---|---|---|---|")
+    for group in sys.argv[2:] or GROUPS:
+        for row in GROUPS[group](Path(sys.argv[1]).resolve()):
+            print(row.text(), flush=True)
