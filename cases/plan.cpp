@@ -4,6 +4,8 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <utility>
 
 #include "cases/cost.h"
@@ -24,19 +26,29 @@ std::string plan_id(const std::vector<std::string>& lines) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
-Planner::Planner(PlanRequest request) : request_(std::move(request)), shard_costs_(request_.shards) {
+// Finding an operator's levels takes longer than making a round's cases from them, so sources last.
+struct Planner::Sources {
+  Suite suite;
+  std::vector<CaseSource> of_operators;
+};
+
+Planner::Planner(PlanRequest request)
+    : request_(std::move(request)), sources_(std::make_shared<Sources>()), shard_costs_(request_.shards) {
+  sources_->suite = std::exchange(request_.suite, {});
+  const Suite& suite = sources_->suite;
+  for (const Operator* op : request_.operators) sources_->of_operators.emplace_back(suite, *op);
   const auto fixed = static_cast<int64_t>(request_.typed.size());
   if (request_.cases) size_ = fixed + *request_.cases;
   first_round_ = make_round();
   if (first_round_.empty()) {
-    throw bad_input(fmt::format("the suite '{}' has no case for these operators.", request_.suite.name));
+    throw bad_input(fmt::format("the suite '{}' has no case for these operators.", suite.name));
   }
   const auto generates = [&](const Group& group) {
     return std::any_of(request_.operators.begin(), request_.operators.end(),
                        [&](const Operator* op) { return group.pattern.includes(*op); });
   };
   const bool goes_on = request_.cases || request_.endless;
-  if (!goes_on || std::none_of(request_.suite.groups.begin(), request_.suite.groups.end(), generates)) size_ = given_;
+  if (!goes_on || std::none_of(suite.groups.begin(), suite.groups.end(), generates)) size_ = given_;
 
   // Later rounds follow from whatever the first does.
   std::vector<std::string> lines{std::to_string(size_.value_or(0))};
@@ -49,13 +61,14 @@ std::vector<PlannedCase> Planner::next_round() {
   return size_ == given_ ? std::vector<PlannedCase>() : make_round();
 }
 
-std::vector<PlannedCase> Planner::cases_of(const Operator& op, size_t wanted) const {
+std::vector<PlannedCase> Planner::cases_of(size_t place, size_t wanted) const {
+  const Operator& op = *request_.operators[place];
   std::vector<PlannedCase> cases;
-  for (const Case& listed : request_.suite.cases) {
+  for (const Case& listed : sources_->suite.cases) {
     if (round_ == 0 && listed.op == &op) cases.push_back({.planned = listed});
   }
   // Making all of a round takes seconds, so a short run makes only a sample.
-  CaseSource source(request_.suite, op);
+  CaseSource& source = sources_->of_operators[place];
   std::vector<Case> made;
   for (double share = static_cast<double>(wanted) / kUsualCasesOfAnOperator; made.size() < wanted; share *= 4) {
     made = source.generate(request_.seed, round_, share);
@@ -69,23 +82,41 @@ std::vector<PlannedCase> Planner::cases_of(const Operator& op, size_t wanted) co
   return cases;
 }
 
+std::vector<std::vector<PlannedCase>> Planner::cases_of_each_operator(size_t wanted) const {
+  std::vector<std::vector<PlannedCase>> shares(request_.operators.size());
+  std::atomic<size_t> started = 0;
+  const auto work = [&] {
+    for (size_t place; (place = started++) < shares.size();) {
+      shares[place] = cases_of(place, wanted);
+      for (PlannedCase& entry : shares[place]) entry.cost = estimate_cost(entry.planned);
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  while (std::ssize(helpers) + 1 < std::min<int64_t>(request_.threads, std::ssize(shares))) {
+    helpers.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return shares;
+}
+
 std::vector<PlannedCase> Planner::make_round() {
   std::vector<PlannedCase> round;
   const auto add = [&](PlannedCase entry) {
     if (size_ == given_) return;
     entry.index = given_++;
-    entry.cost = estimate_cost(entry.planned);
     round.push_back(std::move(entry));
   };
-  for (Case& typed : std::exchange(request_.typed, {})) add({.planned = std::move(typed)});
+  for (Case& typed : std::exchange(request_.typed, {})) {
+    const double cost = estimate_cost(typed);
+    add({.planned = std::move(typed), .cost = cost});
+  }
 
   const size_t present = std::max<size_t>(request_.operators.size(), 1);
   const size_t wanted = size_ ? (*size_ - given_ + present - 1) / present : SIZE_MAX;
-  std::vector<std::vector<PlannedCase>> shares;
+  std::vector<std::vector<PlannedCase>> shares = cases_of_each_operator(wanted);
   size_t longest = 0;
-  for (const Operator* op : request_.operators) {
-    longest = std::max(longest, shares.emplace_back(cases_of(*op, wanted)).size());
-  }
+  for (const std::vector<PlannedCase>& share : shares) longest = std::max(longest, share.size());
   for (size_t turn = 0; turn < longest; ++turn) {
     for (std::vector<PlannedCase>& share : shares) {
       if (turn < share.size()) add(std::move(share[turn]));

@@ -2,6 +2,7 @@
 
 // The cases of a run, in order. The same request gives the same plan on every machine.
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct PlanRequest {
   std::optional<int64_t> cases;  // omitted: the suite once
   bool endless = false;          // the suite over and over, with new cases each time
   int64_t shards = 1;
+  int threads = 1;  // that make the cases; the plan does not depend on it
 };
 
 struct PlannedCase {
@@ -45,11 +47,15 @@ class Planner {
   std::optional<int64_t> size() const { return size_; }
 
  private:
-  std::vector<PlannedCase> cases_of(const Operator& op, size_t wanted) const;
+  struct Sources;
+
+  std::vector<PlannedCase> cases_of(size_t place, size_t wanted) const;
+  std::vector<std::vector<PlannedCase>> cases_of_each_operator(size_t wanted) const;
   std::vector<PlannedCase> make_round();
   void assign_shards(std::vector<PlannedCase>& round);
 
   PlanRequest request_;
+  std::shared_ptr<Sources> sources_;  // shared with copies, so use those one at a time
   int64_t round_ = 0, given_ = 0;
   std::optional<int64_t> size_;
   std::vector<double> shard_costs_;

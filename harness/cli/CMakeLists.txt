@@ -3,8 +3,8 @@ find_package(CLI11 2.1 REQUIRED)
 # What a command is written against.
 lockstep_library(command LINK lockstep-support)
 target_link_libraries(lockstep-command PRIVATE CLI11::CLI11)
-# Parsing a command line takes microseconds, and optimising CLI11 a quarter of a minute.
-set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising CLI11 fully takes long. With -O0, the whole program would get this file's slow copy of std::string.
+set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_subdirectory(completion)
 
@@ -13,6 +13,7 @@ target_link_libraries(lockstep PRIVATE
   lockstep-command
   lockstep-run
   lockstep-list
+  lockstep-doctor
   lockstep-diff-command
   lockstep-report-command
   lockstep-exec

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <system_error>
@@ -6,6 +8,7 @@
 #include "harness/cli/command.h"
 #include "harness/cli/completion/completion.h"
 #include "harness/diff/command/diff_command.h"
+#include "harness/doctor/doctor_command.h"
 #include "harness/exec/command.h"
 #include "harness/hunt/hunt.h"
 #include "harness/init/init_command.h"
@@ -23,17 +26,9 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       // One to a line, in the order of the help.
-      run_command(),
-      replay_command(),
-      hunt_command(),
-      shrink_command(),
-      exec_command(),
-      report_command(),
-      diff_command(),
-      list_command(),
-      init_command(),
-      completion_command(),
-      complete_command(all_commands),
+      run_command(),    replay_command(), hunt_command(),       shrink_command(),
+      exec_command(),   report_command(), diff_command(),       list_command(),
+      doctor_command(), init_command(),   completion_command(), complete_command(all_commands),
   };
 }
 
@@ -90,6 +85,11 @@ ExitCode run_program(const std::vector<std::string>& words) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  // If a standard stream is closed, the first file to be opened would take its number, and all that is printed.
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  std::signal(SIGCHLD, SIG_DFL);  // ignoring it is inherited, and would lose how a worker ended
   // A closed pipe or a limit on file size must not end a run unsaid. Unlike SIG_IGN, a handler is not handed down to
   // the programs that we start.
   struct sigaction carry_on {};

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "gpu/virtual/fatbin/fatbin.h"
+
 namespace lockstep {
 
 // What a program or shared library says about its use of CUDA.
@@ -14,6 +16,7 @@ struct CudaBinary {
   bool static_runtime = false;
   bool has_device_code = false;
   bool has_ptx = false;
+  std::vector<vgpu::DeviceCode> codes;
 
   bool links_cudnn() const;
 };

@@ -10,6 +10,7 @@
 
 #include "gpu/virtual/checks/finding.h"
 #include "gpu/virtual/include/exec_protocol.h"
+#include "harness/doctor/checkup.h"
 #include "harness/exec/binary.h"
 #include "harness/exec/seed_run.h"
 #include "harness/exec/suppressions.h"
@@ -75,7 +76,10 @@ class Execution {
     const auto start = Clock::now();
     require_runnable();
     run_.manifest = make_manifest();
-    if (arguments_.has("out")) out_.emplace(arguments_.text("out")).start(run_.manifest);
+    if (arguments_.has("out")) {
+      run_.manifest.environment = environment_facts(program_, "virtual");
+      out_.emplace(arguments_.text("out")).start(run_.manifest);
+    }
     run_.manifest.finished = run_seeds();
     run_.manifest.seconds = seconds_since(start);
     std::sort(runs_.begin(), runs_.end(), [](const SeedRun& a, const SeedRun& b) { return a.seed < b.seed; });

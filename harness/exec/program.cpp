@@ -54,6 +54,7 @@ Programs::~Programs() {
     kill(process, SIGKILL);
     waitpid(process, nullptr, 0);
   }
+  if (interrupted_ || !running_.empty()) orphans_.kill_descendants();
   pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
 }
 

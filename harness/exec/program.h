@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "harness/exec/environment.h"
+#include "support/orphan_guard.h"
 
 namespace lockstep {
 
@@ -34,6 +35,7 @@ class Programs {
   bool interrupted() const { return interrupted_; }
 
  private:
+  OrphanGuard orphans_;
   std::vector<pid_t> running_;
   sigset_t awaited_{}, earlier_mask_{};
   bool interrupted_ = false;

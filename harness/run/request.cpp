@@ -53,7 +53,7 @@ bool runs_a_suite(const Arguments& arguments) {
 }
 
 PlanRequest read_request(const Arguments& arguments, const Session& session, const Shard& shard) {
-  PlanRequest request{.shards = shard.count};
+  PlanRequest request{.shards = shard.count, .threads = session.threads()};
   for (const std::string& line : arguments.operands) request.typed.push_back(parse_case(line));
   request.seed = choose_seed(arguments, session, shard);
   if (!runs_a_suite(arguments)) return request;

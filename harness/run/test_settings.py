@@ -1,5 +1,8 @@
 """lockstep.toml, the failure memory and --baseline."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 PROJECT = "backends = ['mse.so']\nsuites = ['cases.txt']\n"
@@ -34,6 +37,18 @@ def test_settings_are_found_from_a_subfolder_and_survive_windows(project):
 def test_wrong_settings_name_their_line(project, text, advice):
     project.write("lockstep.toml", text)
     assert advice in project.shell("lockstep run", 2)
+
+
+def test_every_kind_in_the_sources_and_the_manual_can_be_known(project):
+    root = Path(__file__).resolve().parents[2]
+    sources = [path for folder in ("backend", "worker", "hunt", "python") for path in root.glob(f"harness/{folder}/**/*.cpp")]
+    kinds = {kind for path in sources for kind in re.findall(r'(?:\.kind = |Excess{|Count \w+{)"([a-z-]+)"', path.read_text())}
+    rows = re.findall(r"^\| `[a-z]+=.*\| (`[a-z-]+`.*)\|$", (root / "docs/checks.md").read_text(), re.MULTILINE)
+    kinds |= set(re.findall(r"`([a-z-]+)`", " ".join(rows)))
+    assert len(kinds) > 20
+    entries = [KNOWN.replace("gradient-mismatch", kind) for kind in sorted(kinds | {"data-race"})]
+    project.write("lockstep.toml", PROJECT + "".join(entries))
+    project.shell("lockstep run --dry-run")
 
 
 def test_thresholds_reach_the_generator(project):

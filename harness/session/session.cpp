@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "cases/plan.h"
+#include "harness/doctor/checkup.h"
 #include "harness/session/card_pool.h"
 #include "harness/session/threads.h"
 #include "reference/operators.h"
@@ -147,6 +148,7 @@ void Session::record_failure_to_start(const std::string& why) {
     if (arguments_.has("resume") && fs::exists(out_path_ / "run.json", ignored)) {
       run_ = read_run(out_path_);  // its records are kept for the next attempt
     } else {
+      add_facts({}, arguments_.text("device"));
       out.start(run_.manifest);
     }
     add_once(run_.manifest.gaps, "The run could not start: " + why);
@@ -156,11 +158,17 @@ void Session::record_failure_to_start(const std::string& why) {
   }
 }
 
+int Session::threads() const { return jobs_ > 0 ? std::min(jobs_, usable_cores()) : usable_cores(); }
+
 int Session::jobs(const Setup& setup) const {
   if (jobs_ > 0) return jobs_;
   if (!setup.target.device.starts_with("cuda")) return usable_cores();
   const int cards = std::max(static_cast<int>(setup.target.cards.size()), 1);
   return std::clamp(usable_cores(), cards, cards * kUsualJobsOnACard);
+}
+
+void Session::add_facts(const fs::path& tested, const std::string& device) {
+  for (Fact& fact : environment_facts(tested, device)) add_once(run_.manifest.environment, std::move(fact));
 }
 
 void Session::describe(const Setup& setup) {
@@ -171,6 +179,7 @@ void Session::describe(const Setup& setup) {
   add_once(manifest.environment, {"Device", target.description});
   add_once(manifest.environment, {"Checks", target.checks});
   if (!setup.inputs.empty()) add_once(manifest.environment, {"Inputs", setup.inputs.string()});
+  add_facts(target.backend.file, target.device);
   for (const Operator& op : all_operators()) {
     add_once(manifest.coverage, {op.name, target.backend.name, offered_types(target.backend, op)});
   }

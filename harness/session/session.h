@@ -42,6 +42,8 @@ class Session {
   Setup require_setup(const std::string& backend, const std::string& device, const std::string& checks,
                       const std::string& inputs);
   int jobs(const Setup& setup) const;
+  // For work in this process.
+  int threads() const;
 
   // Enters the setup in the manifest.
   void describe(const Setup& setup);
@@ -70,6 +72,7 @@ class Session {
 
  private:
   void record_failure_to_start(const std::string& why);
+  void add_facts(const std::filesystem::path& tested, const std::string& device);
   void resume_run();
   void keep(Record record);
   void finish(double seconds);

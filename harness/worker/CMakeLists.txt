@@ -7,7 +7,7 @@ lockstep_library(serve FOLDERS program LINK lockstep-worker lockstep-checks)
 
 add_executable(worker-program program/main.cpp)
 set_target_properties(worker-program PROPERTIES OUTPUT_NAME lockstep-worker)
-target_link_libraries(worker-program PRIVATE lockstep-serve)
+target_link_libraries(worker-program PRIVATE lockstep-serve lockstep-inquiries)
 lockstep_ship(worker-program ${LOCKSTEP_LIB_DIR})
 if(TARGET virtual-gpu)
   add_dependencies(worker-program virtual-gpu)

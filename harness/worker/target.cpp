@@ -137,7 +137,8 @@ void use_card(Target& target, const std::string& device) {
     target.device = device;
   } catch (const Error& error) {
     if (links_cudnn(target.backend.file)) throw needs_a_card(target.backend.name, error);
-    throw could_not_check(fmt::format("--device {}: {} --device virtual needs no GPU.", device, error.what()));
+    throw could_not_check(fmt::format(
+        "--device {}: {} --device virtual needs no GPU, and `lockstep doctor` may say more.", device, error.what()));
   }
 }
 

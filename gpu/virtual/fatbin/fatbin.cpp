@@ -35,8 +35,8 @@ struct EntryHeader {
 static_assert(sizeof(Header) == 16 && sizeof(EntryHeader) == 64);
 
 constexpr uint32_t kMagic = 0xba55ed50;
-constexpr uint16_t kPtxKind = 1;
-constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000;
+constexpr uint16_t kPtxKind = 1, kMachineCodeKind = 2;
+constexpr uint64_t kLz4Flag = 0x2000, kZstdFlag = 0x8000, kOneCardFlag = 0x100000, kOneFamilyFlag = 0x200000;
 constexpr uint64_t kBestRatio = 4096;  // far past what PTX compresses by
 constexpr int kHopper = 90;
 
@@ -52,6 +52,11 @@ T peek(std::span<const std::byte> bytes) {
   T value;
   std::memcpy(&value, take(bytes, sizeof(T)).data(), sizeof(T));
   return value;
+}
+
+DeviceCode code_of(const EntryHeader& entry) {
+  const char* suffix = entry.flags & kOneCardFlag ? "a" : entry.flags & kOneFamilyFlag ? "f" : "";
+  return {entry.kind == kPtxKind, static_cast<int>(entry.architecture), suffix};
 }
 
 PackedPtx packed_ptx(const EntryHeader& entry, std::span<const std::byte> payload) {
@@ -89,6 +94,7 @@ FatBinary read_fat_binary(std::span<const std::byte> bytes) {
     take(body, entry.header_bytes);
     const auto payload = take(body, entry.padded_bytes);
     if (entry.kind == kPtxKind) binary.ptx.push_back(packed_ptx(entry, payload));
+    if (entry.kind == kPtxKind || entry.kind == kMachineCodeKind) binary.codes.push_back(code_of(entry));
   }
   return binary;
 }

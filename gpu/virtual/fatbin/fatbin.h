@@ -22,9 +22,18 @@ struct PackedPtx {
   uint64_t text_bytes = 0;
 };
 
+// What one entry was compiled for.
+struct DeviceCode {
+  bool is_ptx = false;
+  int architecture = 0;
+  std::string suffix;  // "a" of sm_90a, "f" of sm_100f
+  auto operator<=>(const DeviceCode&) const = default;
+};
+
 struct FatBinary {
   size_t bytes = 0;  // with its header
   std::vector<PackedPtx> ptx;
+  std::vector<DeviceCode> codes;  // machine code too
 };
 
 // Of one file, or of all that are linked together.

@@ -1,6 +1,6 @@
 # Plugins that the commands' tests run. Each is built as test_plugins/NAME.so.
 
-set(sources host_mse.cpp)
+set(sources host_mse.cpp card_sum.cpp stand_in_cuda.cpp)
 if(CMAKE_CUDA_COMPILER)
   list(APPEND sources ticket_sum.cu)
 endif()

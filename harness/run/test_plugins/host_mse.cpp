@@ -1,7 +1,9 @@
 // Squared error on the host, in f32 and without `reduction=none`. LOCKSTEP_TEST_SLIP names its mistake, if any.
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <clocale>
 #include <csignal>
 #include <lockstep/plugin.hpp>
 
@@ -20,6 +22,8 @@ struct SquaredError {
     static int calls = 0;
     const int64_t rows = call.integer("N");
     if (slip("crash") && rows == 13) std::raise(SIGSEGV);
+    const bool first_time = slip("terminated-once") && open("terminated", O_CREAT | O_EXCL | O_CLOEXEC, 0600) >= 0;
+    if (first_time || (slip("terminated") && rows == 13)) std::raise(SIGTERM);
     while (slip("hang") && rows == 13) pause();
     const bool wrong = (slip("state") && spoilt && rows == 5) || (slip("rare") && ++calls % 7 == 0) || slip("loss");
     spoilt = spoilt || rows == 13;
@@ -41,6 +45,8 @@ struct SquaredError {
     }
   }
 };
+
+const bool adopted_locale = slip("locale") && std::setlocale(LC_ALL, "") != nullptr;
 
 const bool added =
     lockstep::add_operator<SquaredError, float>("mse", declared("device: host; options: reduction=mean|sum"));

@@ -5,17 +5,20 @@
 //                                  (for OpenCL: with the "opencl:N" that was chosen, and its name)
 //   count-cards PLUGIN             answers with the number of real cards
 //   check-card PLUGIN ORDINAL      answers with the card's name, if it works
+//   inquire QUESTION FILE          answers for `doctor`
 //   serve PLUGIN DEVICE CHECKS     answers each job with a record
 //
 // For a backend written in Python it becomes a Python process, which answers in the same ways.
 
 #include <fcntl.h>
 
+#include <clocale>
 #include <cstdio>
 #include <cstdlib>
 
 #include "harness/backend/card_check.h"
 #include "harness/backend/opencl_platforms.h"
+#include "harness/doctor/inquiries/inquiries.h"
 #include "harness/worker/program/crash_site.h"
 #include "harness/worker/program/serve.h"
 #include "harness/worker/program/startup.h"
@@ -46,6 +49,12 @@ void run(const Message& arguments, Activity& activity) {
     fcntl(kChannelDescriptor, F_SETFD, 0);
     become_python_worker(arguments);
   }
+  if (arguments[0] == "inquire") {
+    Message answer = inquire(arguments[1], arguments.at(2));
+    answer.insert(answer.begin(), kAnswer);
+    send_message(kChannelDescriptor, answer);
+    return;
+  }
   if (arguments[0] == "count-cards" || arguments[0] == "check-card") {
     send_message(kChannelDescriptor, answer_about_cards(arguments));
     return;
@@ -75,6 +84,8 @@ int main(int argc, char** argv) {
     std::fputs("lockstep-worker is a part of Lockstep, and is started by it. Run `lockstep`.\n", stderr);
     return static_cast<int>(ExitCode::bad_input);
   }
+  // Numbers keep their point on this thread, even if something that a plugin loads adopts the user's locale.
+  uselocale(newlocale(LC_ALL_MASK, "C", nullptr));
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   try {
     run({argv + 1, argv + argc}, *activity);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "harness/cli/command.h"
+
+namespace lockstep {
+
+Command doctor_command();
+
+}  // namespace lockstep
