@@ -9,6 +9,19 @@ namespace {
 
 constexpr size_t kChunk = size_t{1} << 22;
 
+// What a guard band holds, from byte `first` of the allocation. A kernel that runs past the end of both an input and an
+// output would carry one guard into the other unseen, since a CPU's arithmetic keeps a NaN's bits. So where no CUDA
+// device makes NaNs of its own, every buffer's poison has other low bits.
+std::vector<std::byte> guard_band(const GuardedBuffer& buffer, bool varied, size_t first, size_t bytes) {
+  std::vector<std::byte> band(bytes, buffer.poison_byte());
+  if (!varied) return band;
+  const uint64_t nibbles = XXH3_64bits(buffer.name().data(), buffer.name().size());
+  for (size_t i = first % 2; i < bytes; i += 2) band[i] ^= static_cast<std::byte>(nibbles >> (2 * i % 64) & 0xf);
+  return band;
+}
+
+bool varies_guards(const Device& device) { return device.location().device_type != kDLCUDA; }
+
 }  // namespace
 
 GuardedBuffer::GuardedBuffer(Device& device, std::string name, size_t bytes, Poison poison, size_t shift)
@@ -19,6 +32,10 @@ GuardedBuffer::GuardedBuffer(Device& device, std::string name, size_t bytes, Poi
       poison_(poison),
       memory_(device.allocate(allocated(), name_)) {
   device_.fill(memory_, allocated(), poison_byte());
+  if (varies_guards(device_)) {
+    device_.upload(memory_, guard_band(*this, true, 0, before_));
+    device_.upload(data() + size_, guard_band(*this, true, before_ + size_, kGuardBytes));
+  }
   device_.mark(data(), size_, Mark::undefined);
   mark_guards(Mark::inaccessible);
 }
@@ -55,12 +72,15 @@ std::optional<int64_t> GuardedBuffer::damaged_guard() const {
   device_.download(after, data() + size_);
   mark_guards(Mark::inaccessible);
 
-  const auto changed = [poison = poison_byte()](std::byte value) { return value != poison; };
-  if (const auto found = std::find_if(after.begin(), after.end(), changed); found != after.end()) {
+  const bool varied = varies_guards(device_);
+  const auto whole_before = guard_band(*this, varied, 0, before_);
+  const auto whole_after = guard_band(*this, varied, before_ + size_, kGuardBytes);
+  if (after != whole_after) {
+    const auto found = std::mismatch(after.begin(), after.end(), whole_after.begin()).first;
     return static_cast<int64_t>(size_) + (found - after.begin());
   }
-  if (const auto found = std::find_if(before.rbegin(), before.rend(), changed); found != before.rend()) {
-    return -1 - (found - before.rbegin());
+  if (before != whole_before) {
+    return -1 - (std::mismatch(before.rbegin(), before.rend(), whole_before.rbegin()).first - before.rbegin());
   }
   return std::nullopt;
 }

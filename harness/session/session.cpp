@@ -24,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint64_t kMostJobs = 1024;
-constexpr int kUsualJobsOnACard = 4;  // each has a CUDA context, which takes device memory
+constexpr int kUsualJobsOnACard = 4;  // each has a context, which takes device memory
 
 fs::path memory_file(const Arguments& arguments, const Settings& settings) {
   if (arguments.has("failures")) return arguments.text("failures") == "none" ? "" : arguments.text("failures");
@@ -162,7 +162,7 @@ int Session::threads() const { return jobs_ > 0 ? std::min(jobs_, usable_cores()
 
 int Session::jobs(const Setup& setup) const {
   if (jobs_ > 0) return jobs_;
-  if (!setup.target.device.starts_with("cuda")) return usable_cores();
+  if (!setup.target.device.starts_with("cuda") && !setup.target.is_opencl()) return usable_cores();
   const int cards = std::max(static_cast<int>(setup.target.cards.size()), 1);
   return std::clamp(usable_cores(), cards, cards * kUsualJobsOnACard);
 }
