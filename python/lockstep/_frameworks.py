@@ -107,7 +107,9 @@ def plain_function(thing: Any) -> Any:
 def libraries_mentioned(thing: Any, seen: set[int]) -> set[str]:
     """By a function, by its annotations, and by the functions that it calls."""
     thing = plain_function(thing)
-    library = library_of(thing.__self__ if inspect.ismethod(thing) else thing)
+    library = library_of(thing) or library_of(getattr(thing, "__self__", None))
+    if inspect.isbuiltin(thing) and "Tensor" in (thing.__doc__ or ""):  # an extension's signature
+        library = "torch"
     if library or not isinstance(thing, types.FunctionType) or id(thing) in seen:
         return {library}
     seen.add(id(thing))

@@ -45,7 +45,7 @@ def parameters_of(function: Function) -> list[Parameter]:
     is_module = library_of(function) == "torch" and hasattr(function, "forward") and not isinstance(function, type)
     try:
         return list(inspect.signature(getattr(function, "forward") if is_module else function).parameters.values())  # noqa: B009
-    except ValueError:  # written in C
+    except (TypeError, ValueError):  # written in C
         return [Parameter("inputs", Parameter.VAR_POSITIONAL)]
 
 

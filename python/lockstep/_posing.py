@@ -127,6 +127,9 @@ class Posed:
     def checked_input(self, name: str, array: Array) -> Array:
         self.require_role(name, "input", "upstream")
         spec = self.specs[name]
+        if array.ndim != len(spec.axes):  # the sizes could then not be read
+            shapes = _arrays.shape_text(array.shape), _arrays.shape_text(spec.axes)
+            raise BadInput(f"the input {name} has the shape {shapes[0]}, and must be reshaped to {shapes[1]}.")
         _arrays.require_shape(name, array, spec.axes, spec.shape)
         return self.to_reference(name, array)
 

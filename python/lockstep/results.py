@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,6 +71,9 @@ class Result:
             return
         error: CheckFailed | NotChecked = (CheckFailed if self.exit_code == FAULT else NotChecked)(str(self))
         error.result = self
+        ipython = sys.modules.get("IPython")
+        if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
+            ipython.display.display(self)  # a notebook would otherwise show the traceback alone
         raise error
 
     def __bool__(self) -> bool:
@@ -80,5 +84,6 @@ class Result:
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and scripts apart from the notebook's.
+        page = self._run.html().replace("<title>", '<base href="about:srcdoc"><title>', 1)  # for its own links
         style = "width: 100%; height: 40em; border: 0; resize: vertical"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self._run.html())}"></iframe>'
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

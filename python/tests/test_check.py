@@ -6,9 +6,11 @@ import os
 import pickle
 import re
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,6 +89,30 @@ def test_library_functions_and_modules_take_inputs_by_position():
     assert lockstep.check("mse", F.mse_loss, [SMALL, "reduction=none"], strict=True)
     assert lockstep.check("cross-entropy", torch.nn.CrossEntropyLoss(), "N=9,K=4", strict=True)
     assert lockstep.check("l1", functools.partial(F.l1_loss), SMALL, strict=True)
+
+
+def test_a_custom_autograd_function_has_its_own_backward_pass_judged():
+    class Mse(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, target):
+            context.save_for_backward(x - target)
+            return F.mse_loss(x, target)
+
+        @staticmethod
+        def backward(context, dloss):
+            return context.saved_tensors[0] * dloss / context.saved_tensors[0].numel(), None
+
+    assert failure_of("mse", Mse.apply, SMALL, shrink_seconds=0)[0].findings[0].kind == "gradient-mismatch"
+
+
+def test_a_notebook_shows_the_report_of_a_failure(monkeypatch):
+    shown = []
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(kernel=1), display=SimpleNamespace(display=shown.append)
+    )
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    failure_of("mse", lambda x, target: np.float32(0), SMALL, shrink_seconds=0)
+    assert "value-mismatch" in shown[0]._repr_html_() and "about:srcdoc" in shown[0]._repr_html_()
 
 
 def test_a_default_of_none_takes_the_switch_that_brings_the_tensor():

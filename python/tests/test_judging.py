@@ -100,6 +100,7 @@ def test_a_misfit_among_the_results_fails(actual, words):
     ("inputs", "actual", "options", "words"),
     [
         (dict(x=X), 0.0, {}, "the input target is missing"),
+        (dict(x=X[None], target=TARGET), 0.0, {}, r"x has the shape \[1, 3, 4\], and must be reshaped to \[N, K\]"),
         (dict(x=X, targte=TARGET), 0.0, {}, "Did you mean 'target'"),
         (dict(x=X, target=TARGET[:2]), 0.0, {}, r"target has the shape \[2\], expected \[N\] = \[3\]"),
         (dict(x=X, target=TARGET + 2), 0.0, {}, "from 0 to 3"),
