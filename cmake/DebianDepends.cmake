@@ -1,4 +1,4 @@
-# CPack runs this on the files of each package. The .deb depends on Debian's libraries where the tarball brings copies.
+# CPack runs this on the files of each package. The .deb depends on Debian's packages where the tarball brings copies.
 # It never depends on NVIDIA's: the virtual GPU stands in for them, and a machine with a card has its own.
 
 if(NOT CPACK_GENERATOR STREQUAL "DEB")
@@ -6,7 +6,7 @@ if(NOT CPACK_GENERATOR STREQUAL "DEB")
 endif()
 
 set(root ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
-file(REMOVE_RECURSE ${root}/${CPACK_LOCKSTEP_LIB_DIR}/deps)
+file(REMOVE_RECURSE ${root}/${CPACK_LOCKSTEP_LIB_DIR}/deps ${root}/include/dlpack)
 
 file(GLOB_RECURSE files ${root}/bin/* ${root}/${CPACK_LOCKSTEP_LIB_DIR}/*)
 set(binaries)
@@ -25,4 +25,4 @@ execute_process(COMMAND dpkg-shlibdeps -O --ignore-missing-info ${binaries} WORK
 if(NOT depends MATCHES "^shlibs:Depends=(.+)")
   message(FATAL_ERROR "The .deb needs dpkg-shlibdeps, from dpkg-dev. -G TGZ makes the tarball alone.\n${complaints}")
 endif()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ${CMAKE_MATCH_1})
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}, libdlpack-dev")

@@ -104,3 +104,4 @@ def test_lockstep_itself_configures_without_nvcc(user):
     commands = user.shell("ninja -C build -t commands all")
     assert "-o bin/lockstep " in commands
     assert "-x cu " not in commands
+    assert "-llockstep-" not in commands  # what a library that is left out would become

@@ -19,7 +19,7 @@ def packages(tmp_path_factory):
 
 def libraries_from_outside(user):
     """Runs the smoke suite, and gives the libraries that its processes loaded from elsewhere than the package."""
-    user.shell("lockstep run --suite smoke --device virtual", LD_DEBUG="libs", LD_DEBUG_OUTPUT="loaded")
+    user.shell("LD_DEBUG=libs LD_DEBUG_OUTPUT=loaded lockstep run --suite smoke --device virtual")
     logs = "".join(log.read_text() for log in user.folder.glob("loaded.*"))
     loaded = {Path(name).resolve() for name in re.findall(r"calling init: (.+)", logs)}
     assert any(NVIDIA.match(path.name) for path in loaded)
@@ -49,3 +49,12 @@ def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
         if not NVIDIA.match(library):
             owners = set(re.findall(r"^([^:\s]+):", user.shell(f"dpkg-query --search '*/{library}'"), re.MULTILINE))
             assert owners & depends, library
+
+
+def test_the_deb_has_no_file_of_another_package(packages, tmp_path):
+    (deb,) = packages.glob("*.deb")
+    listed = User(tmp_path, tmp_path).shell(f"dpkg-deb --fsys-tarfile '{deb}' | tar --list").splitlines()
+    files = [name.removeprefix(".") for name in listed if not name.endswith("/")]
+    assert "/usr/bin/lockstep" in files
+    owned = subprocess.run(["dpkg-query", "--search", *files], capture_output=True, text=True, check=False).stdout
+    assert [line for line in owned.splitlines() if not line.startswith("lockstep:")] == []

@@ -131,6 +131,17 @@ TEST(Conventions, AreConverted) {
   EXPECT_THAT(words(record), HasSubstr("does not give dh0"));
 }
 
+// In haste, all of these are summed with atomics.
+TEST(Conventions, OfHasteStartEveryGradientOfAVectorAtZero) {
+  for (const char* op : {"lstm", "gru", "indrnn", "layer-norm-lstm", "layer-norm-gru", "layer-norm-indrnn"}) {
+    const Declaration haste = parse_declarations({{op, true, "preset: haste"}}).front();
+    for (const TensorSpec& spec : all_tensors(*haste.op, parse_case(op).options)) {
+      if (spec.role != Role::gradient || spec.axes.size() != 1) continue;
+      EXPECT_TRUE(haste.accumulates.has(spec.name)) << op << ' ' << spec.name;
+    }
+  }
+}
+
 TEST(Conventions, ThatWouldMatchAreNamed) {
   const struct {
     const char *slip, *declarations, *hint;
