@@ -209,13 +209,18 @@ void OutputFolder::finish(Run& run) {
   }
   results.commit();
 
-  // The manifest says "finished" last, so that a run whose reports could not be written is never taken for whole.
-  replace_file(path_ / kReport, html_report(run));
-  replace_file(path_ / kSummary, markdown_summary(run));
-  Draft junit(path_ / kJunit);
-  write_junit_report(run, [&](std::string_view piece) { junit.write(piece); });
-  junit.commit();
-  replace_file(path_ / kManifest, to_json_text(run.manifest));
+  // The manifest says "finished" last, and no report stays behind to say "passed" of a run that exits 3.
+  try {
+    replace_file(path_ / kReport, html_report(run));
+    replace_file(path_ / kSummary, markdown_summary(run));
+    Draft junit(path_ / kJunit);
+    write_junit_report(run, [&](std::string_view piece) { junit.write(piece); });
+    junit.commit();
+    replace_file(path_ / kManifest, to_json_text(run.manifest));
+  } catch (const Error&) {
+    for (const char* name : {kReport, kSummary, kJunit}) remove_if_present(path_ / name);
+    throw;
+  }
 }
 
 }  // namespace lockstep

@@ -62,8 +62,9 @@ std::string file_text(const ExaminedFile& examined, bool brief) {
     const bool notable = library.file.empty() || is_for_a_gpu(library);
     if (brief && !notable) continue;
     const bool direct = std::count(binary.needed.begin(), binary.needed.end(), library.name) > 0;
-    const std::string asker =
-        direct || library.needed_by.empty() ? "" : ", for " + library.needed_by.filename().string();
+    const std::string asker = direct || library.needed_by.empty() || library.rule() == "PyTorch"
+                                  ? ""
+                                  : ", for " + library.needed_by.filename().string();
     text += row(library.name, whereabouts(library) + asker);
     if (library.file.empty() || (notable && library.searched.size() > 1)) text += search_row(library);
   }

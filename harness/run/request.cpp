@@ -41,7 +41,7 @@ uint64_t choose_seed(const Arguments& arguments, const Session& session, const S
   }
   std::error_code ignored;
   if (arguments.has("resume") && std::filesystem::exists(session.out_path() / "run.json", ignored)) {
-    return read_run(session.out_path()).manifest.plan.seed;
+    return read_manifest(session.out_path()).plan.seed;
   }
   return std::random_device()();
 }

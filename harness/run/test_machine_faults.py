@@ -25,7 +25,7 @@ COMMANDS = {
     "hunt": ("lockstep hunt mse --backend ./mse.so --runs 200 --jobs 2", 0),
     "shrink": (f"lockstep shrink {FAILING}", 1),
     "report": ("lockstep report stored", 0),
-    "exec": (f"lockstep exec --checks none --seeds 1..3 --out lockstep-out -- {SAMPLE}", 0),
+    "exec": (f"lockstep exec --suppressions accepted.txt --seeds 1..3 --out lockstep-out -- {SAMPLE}", 0),
     "diff": ("lockstep diff dump/inputs dump/inputs --out lockstep-out", 0),
 }
 every_command = pytest.mark.parametrize(("command", "code"), COMMANDS.values(), ids=COMMANDS)
@@ -34,6 +34,7 @@ every_command = pytest.mark.parametrize(("command", "code"), COMMANDS.values(), 
 @pytest.fixture(autouse=True)
 def prepared(project):
     project.write("cases.txt", "".join(f"mse:N={1 + seed % 12},C=30,seed={seed}\n" for seed in range(400)))
+    project.write("accepted.txt", "out-of-bounds")
     project.shell("lockstep replay mse --backend ./mse.so --dump dump --out stored")
     yield
     wait_until(lambda: not processes(project))
@@ -228,7 +229,7 @@ def test_a_long_run_holds_few_records_and_loses_none(project):
     project.write("lockstep.toml", "require = ['mse:N=77']\nfailures = 'failed.txt'")
     printed = project.shell(RUN, 1, slip="wide-sum")
     assert "10,801 passed, 2,700 failed, 2 unsupported" in printed
-    assert "2,700 cases fail in this way" in printed
+    assert "2700 cases fail in this way" in printed
     assert "coverage is missing" not in printed
     records = project.records()
     assert [record["index"] for record in records] == list(range(13_503))

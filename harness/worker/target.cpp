@@ -92,6 +92,8 @@ Error naming_backend(const std::string& name, const Error& error) {
 // Python is slow to start, so one answer has it all: four facts of its own, and then what any worker describes.
 Target open_python_target(const std::string& name, const std::string& device, const std::string& checks) {
   try {
+    if (device == "cuda:all")
+      throw bad_input("Python code takes one card. Give --device cuda:N, with a --shard for each.");
     const std::string plugin = std::string(kPythonPlugin) + name;
     const Message fields = ask({"describe", plugin, device}, {}, ExitCode::bad_input);
     Target target{.device = fields.at(0), .description = fields.at(1), .checks = checks};

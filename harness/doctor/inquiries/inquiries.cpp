@@ -112,8 +112,8 @@ Answer opencl_descriptions() {
   Answer answer;
   for (const OpenClDeviceFacts& facts : opencl_devices()) {
     answer.push_back(facts.device);
-    answer.push_back(
-        fmt::format("{}, {}, driver {}", facts.description(), facts.platform_version, facts.driver_version));
+    const std::string version = facts.platform_version.substr(0, facts.platform_version.find(' ', sizeof "OpenCL"));
+    answer.push_back(fmt::format("{}, {}, driver {}", facts.description(), version, facts.driver_version));
   }
   return answer;
 }
