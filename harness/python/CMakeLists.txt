@@ -41,4 +41,7 @@ file(CREATE_LINK ${LOCKSTEP_LIB_DIR}/python ${PROJECT_BINARY_DIR}/python SYMBOLI
 file(WRITE ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/python/interpreter "${Python_EXECUTABLE}\n")
 install(FILES ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/python/interpreter DESTINATION ${LOCKSTEP_LIB_DIR}/python)
 
+lockstep_ship_files(known-failures FROM ${PROJECT_SOURCE_DIR}/python/known TO ${LOCKSTEP_DATA_DIR}/known MATCHING *.toml)
+add_dependencies(python-module known-failures)
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/python/tests tests)

@@ -44,7 +44,8 @@ class PythonBench {
               Call call)
       : arguments_{.flags = std::move(flags)}, plugin_(plugin), call_(std::move(call)) {
     const auto& functions = nb::cast<const PythonPlugin&>(plugin);
-    setup_ = {.inputs = arguments_.text("inputs"), .known = session_.settings().known};
+    setup_ = {.inputs = arguments_.text("inputs"),
+              .known = known_failures_of(session_.settings(), arguments_.text("backend"))};
     setup_.target = {.device = arguments_.text("device"), .description = description, .checks = "all"};
     setup_.target.backend = {.name = arguments_.text("backend"), .hash = hash_of_source(source)};
     setup_.target.backend.declarations = parse_declarations(functions.file().entries());

@@ -125,7 +125,8 @@ Setup Session::open_setup(const std::string& backend, const std::string& device,
     throw bad_input(
         fmt::format("--inputs: there is no '{}'. Give a folder of .npy files, as replay --dump writes.", inputs));
   }
-  Setup setup{.target = open_target(backend, device, checks), .inputs = inputs, .known = settings_.known};
+  Setup setup{
+      .target = open_target(backend, device, checks), .inputs = inputs, .known = known_failures_of(settings_, backend)};
   if (!setup.target.cards.empty()) setup.cards = std::make_shared<CardPool>(setup.target);
   return setup;
 }
@@ -220,7 +221,9 @@ void Session::record(const std::function<void()>& work, bool resume) {
 void Session::resume_run() {
   out_->resume(run_.manifest, [&](Record& record) {
     // The settings may have changed since.
-    if (record.status == Status::fail) mark_known_failures(settings_.known, parse_case(record.line), record);
+    if (record.status == Status::fail) {
+      mark_known_failures(known_failures_of(settings_, record.backend), parse_case(record.line), record);
+    }
     stored_.push_back(hash_of_case(record.backend, record.index, record.line));
     keep(record);
   });

@@ -6,6 +6,7 @@
 #include "cases/toml_table.h"
 #include "harness/session/finding_kinds.h"
 #include "support/error.h"
+#include "support/installation.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -106,6 +107,16 @@ Settings load_settings(const std::string& chosen) {
   if (chosen == "none") return {};
   const fs::path path = chosen.empty() ? find_settings() : fs::path(chosen);
   return path.empty() ? Settings() : read_settings(path);
+}
+
+std::vector<KnownFailure> known_failures_of(const Settings& settings, const std::string& backend) {
+  const std::string name = backend.substr(0, backend.find(';'));  // declarations may follow a Python backend's name
+  const fs::path shipped = data_folder() / "known" / (name + ".toml");
+  std::error_code absent;
+  const bool has_own = name.find('/') == std::string::npos && fs::is_regular_file(shipped, absent);
+  std::vector<KnownFailure> known = has_own ? read_settings(shipped).known : std::vector<KnownFailure>();
+  known.insert(known.end(), settings.known.begin(), settings.known.end());
+  return known;
 }
 
 }  // namespace lockstep

@@ -7,10 +7,12 @@ gives the exact results. docs/python.md is the manual.
 """
 
 from lockstep._core import Finding, Record, __version__
+from lockstep.case_tests import as_tests
 from lockstep.checking import Checker, check
 from lockstep.errors import BadInput, CheckFailed, NotChecked, Refused, Unsupported
 from lockstep.implementations import Backend, Implementation, implementation
 from lockstep.judging import assert_conforms, generate_inputs, reference
+from lockstep.recording import record
 from lockstep.results import Result
 
 __all__ = [
@@ -26,9 +28,11 @@ __all__ = [
     "Result",
     "Unsupported",
     "__version__",
+    "as_tests",
     "assert_conforms",
     "check",
     "generate_inputs",
     "implementation",
+    "record",
     "reference",
 ]

@@ -12,7 +12,7 @@ from lockstep._frameworks import library_of
 from lockstep.errors import BadInput
 from lockstep.implementations import Function, title_of
 
-SPECIAL = ("options", "training", "saved")
+SPECIAL = ("options", "training", "saved", "kept")
 
 
 class Vocabulary:
@@ -100,8 +100,8 @@ class Caller:
                     implied.append(name)
         return implied
 
-    def __call__(self, tensors: Mapping[str, Any], options: Mapping[str, Any], saved: dict[str, Any]) -> Any:
-        special = {"options": dict(options), "training": options["mode"] == "train", "saved": saved}
+    def __call__(self, tensors: Mapping[str, Any], options: Mapping[str, Any], **memories: dict[str, Any]) -> Any:
+        special = {"options": dict(options), "training": options["mode"] == "train", **memories}
         positional: list[Any] = []
         named: dict[str, Any] = {}
         for parameter in self.parameters:

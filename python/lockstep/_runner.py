@@ -25,6 +25,7 @@ class Forward:
     """What a forward pass leaves for its backward passes."""
 
     inputs: dict[str, Any]
+    kept: dict[str, Any]
     outputs: dict[str, Any] = field(default_factory=dict)
     orders: dict[str, list[int]] = field(default_factory=dict)
     saved: dict[str, Any] = field(default_factory=dict)
@@ -75,7 +76,7 @@ class Runner:
             if backward:
                 self.backward(typed, operands, state["forward"])
             else:
-                state["forward"] = self.forward(typed, operands)
+                state["forward"] = self.forward(typed, operands, state.setdefault("kept", {}))
         except Misfit as misfit:
             return Ending("failed", f"in {pass_name}, {misfit}", misfit.kind, misfit.tensor)
         except Unsupported as limit:
@@ -86,16 +87,16 @@ class Runner:
             return self.ending_of(error, pass_name)
         return None
 
-    def forward(self, options: dict[str, Any], operands: list[Operand]) -> Forward:
+    def forward(self, options: dict[str, Any], operands: list[Operand], kept: dict[str, Any]) -> Forward:
         given = [each for each in operands if not each.written]
         written = [each for each in operands if each.written]
         self.require_inputs([each.name for each in given])
         differentiated = [each.name for each in given if each.differentiable and self.autograd]
         with self.framework.running(bool(differentiated)):
-            forward = Forward({each.name: self.framework.hand_over(each) for each in given})
+            forward = Forward({each.name: self.framework.hand_over(each) for each in given}, kept)
             for name in differentiated:
                 forward.inputs[name].requires_grad_()
-            returned = self.forward_function(forward.inputs, options, forward.saved)
+            returned = self.forward_function(forward.inputs, options, saved=forward.saved, kept=kept)
         forward.outputs = _arrays.by_name(returned, [each.name for each in written])
         forward.orders = {each.name: each.order for each in operands}
         for name, value in forward.outputs.items():
@@ -117,7 +118,7 @@ class Runner:
                 tensors |= {each.name: forward.inputs.get(each.name) for each in given if is_as_in(forward, each)}
             else:
                 tensors = {each.name: self.framework.hand_over(each) for each in given}
-                returned = self.backward_function(tensors, options, forward.saved)
+                returned = self.backward_function(tensors, options, saved=forward.saved, kept=forward.kept)
                 gradients = _arrays.by_name(returned, [each.name for each in written])
         write_results(written, gradients)
         write_back(given, tensors)

@@ -41,6 +41,7 @@ class Implementation:
       inputs in order, and `**rest` gets those that are left.
     - An option's name gets its value as an int, float, bool or str, and declares that every value is taken.
     - `options` gets a dictionary of all options, `training` a bool, and `saved` a dictionary that `backward` gets too.
+    - `kept` gets a dictionary that lasts over all calls of one case, as a layer object would.
 
     It returns the output, a tuple of the outputs in order (nested tuples are flattened), or a dictionary by name.
 

@@ -9,6 +9,8 @@ foreach(file ${tests})
   cmake_path(GET file STEM name)
   string(REPLACE test_ oracles. name ${name})
   lockstep_python_tests(${name} ${file})
+  # The package's adapters say how each operator maps to PyTorch.
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
   if(LOCKSTEP_SANITIZE)
     # Python is not built with the sanitizer, which must be loaded before all else, and Python never frees all it has.
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT

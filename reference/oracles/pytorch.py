@@ -1,15 +1,38 @@
 """Runs a case through a PyTorch function and its autograd."""
 
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from bridge import Case, assert_same
+from lockstep._parameters import Caller, Vocabulary
 
 TorchTensors = dict[str, torch.Tensor]
 # From the case's inputs and options to every one of its outputs.
 Formula = Callable[[TorchTensors, dict[str, str]], TorchTensors]
 
 torch.set_num_threads(1)
+
+
+@functools.cache
+def _vocabulary(op: str) -> Vocabulary:
+    return Vocabulary(op, "")
+
+
+def typed(op: str, options: dict[str, str]) -> dict[str, Any]:
+    return _vocabulary(op).typed(options)
+
+
+def adapted(op: str, function: Callable[..., Any], *outputs: str) -> Formula:
+    """A function of the backend `torch`, whose results have these names."""
+    caller = Caller(function, _vocabulary(op), [])
+
+    def formula(inputs: TorchTensors, options: dict[str, str]) -> TorchTensors:
+        results = caller(inputs, typed(op, options))
+        return dict(zip(outputs, results if len(outputs) > 1 else [results], strict=True))
+
+    return formula
 
 
 def assert_matches_pytorch(case: Case, formula: Formula) -> None:

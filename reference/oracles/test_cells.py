@@ -4,9 +4,9 @@ takes one sample at a time, so that it needs no padding."""
 import pytest
 import torch
 from bridge import Case, operators, random_cases
-from pytorch import assert_matches_pytorch
+from lockstep.torch.cells import MODULES, new_module, run_module
+from pytorch import assert_matches_pytorch, typed
 from torch.nn import functional
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 STACKED_CELLS = [op for op in operators("cell") if op != "wkv"]
 SMALL = {"mode": ["train", "train", "eval"], "T": [1, 2, 3, 6], "N": [1, 2, 4], "C": [1, 2, 3, 6], "H": [1, 2, 3, 6]}
@@ -41,65 +41,19 @@ def dropped(value, mask, rate):
 # PyTorch's own modules
 
 
-def new_module(op, options):
-    arguments = {
-        "input_size": int(options["C"]),
-        "hidden_size": int(options["H"]),
-        "num_layers": int(options["layers"]),
-        "bidirectional": options["direction"] == "both",
-        "batch_first": options["batch_first"] == "1",
-        "dtype": torch.float64,
-    }
-    if op == "lstm":
-        return torch.nn.LSTM(proj_size=int(options["projection"]), **arguments)
-    return torch.nn.GRU(**arguments) if op == "gru" else torch.nn.RNN(nonlinearity=options["activation"], **arguments)
-
-
-def load_parameters(module, inputs, options):
-    for layer, names in enumerate(suffixes(options)):
-        for suffix, direction in zip(names, ["", "_reverse"], strict=False):
-            weights = inputs["W" + suffix]
-            no_bias = torch.zeros_like(weights[0])
-            if "u" + suffix in inputs:
-                recurrent = torch.diag(inputs["u" + suffix])
-            else:
-                recurrent = dropped(
-                    inputs["R" + suffix], inputs.get("dropconnect_mask" + suffix), options["dropconnect"]
-                )
-            parameters = {
-                "weight_ih": weights.T,
-                "weight_hh": recurrent.T,
-                "bias_ih": inputs.get("bx" + suffix, no_bias),
-                "bias_hh": inputs.get("br" + suffix, no_bias),
-            }
-            if "Q" + suffix in inputs:
-                parameters["weight_hr"] = inputs["Q" + suffix].T
-            for name, value in parameters.items():
-                delattr(module, f"{name}_l{layer}{direction}")
-                setattr(module, f"{name}_l{layer}{direction}", value)
-
-
 def module_formula(op):
+    """The adapter of the backend `torch`. An IndRNN is an RNN with a diagonal R, and an absent bias is zero."""
+    module_op = "rnn" if op == "indrnn" else op
+
     def formula(inputs, options):
-        module = new_module(op, options)
-        load_parameters(module, inputs, options)
-        names = [suffix for layer in suffixes(options) for suffix in layer]
-        states = "hc" if op == "lstm" else "h"
-        zeros = {s: zero_state(s, options).expand(int(options["N"]), -1) for s in states}
-        initial = tuple(torch.stack([inputs.get(f"{s}0{suffix}", zeros[s]) for suffix in names]) for s in states)
-
-        x = inputs["x"]
-        if "lengths" in inputs:
-            x = pack_padded_sequence(x, inputs["lengths"], module.batch_first, enforce_sorted=False)
-        y, final = module(x, initial if op == "lstm" else initial[0])
-        if "lengths" in inputs:
-            y, _ = pad_packed_sequence(y, module.batch_first, total_length=int(options["T"]))
-
-        outputs = {"y": y}
-        for state, stacked in zip(states, final if op == "lstm" else [final], strict=True):
-            if options[f"{state}_n"] == "1":
-                outputs |= {f"{state}_n{suffix}": value for suffix, value in zip(names, stacked, strict=True)}
-        return outputs
+        inputs, settings = dict(inputs), typed(op, options) | {"bias": "two"}
+        for suffix in (suffix for layer in suffixes(options) for suffix in layer):
+            recurrent = torch.diag(inputs["u" + suffix]) if op == "indrnn" else inputs["R" + suffix]
+            inputs["R" + suffix] = dropped(recurrent, inputs.get("dropconnect_mask" + suffix), options.get("dropconnect"))
+            for bias in ["bx", "br"]:
+                inputs.setdefault(bias + suffix, torch.zeros_like(recurrent[0]))
+        module = new_module(module_op, MODULES[module_op], settings, inputs["x"])
+        return run_module(module_op, module, settings, inputs)
 
     return formula
 

@@ -8,95 +8,28 @@ import pytest
 import torch
 import torch.nn.functional as F
 from bridge import Case, RefusedError, assert_same, operators, random_cases
-from pytorch import assert_matches_pytorch
+from lockstep.torch.criteria import CRITERIA
+from pytorch import adapted, assert_matches_pytorch
 
 
 def reduce(terms, options):
     return {"mean": terms.mean(), "sum": terms.sum(), "none": terms}[options["reduction"]]
 
 
-def l1(t, o):
-    return F.l1_loss(t["x"], t["target"], reduction=o["reduction"])
-
-
-def l1_cost(t, o):
-    return F.l1_loss(t["x"], torch.zeros_like(t["x"]), reduction="sum")
-
-
-def mse(t, o):
-    return F.mse_loss(t["x"], t["target"], reduction=o["reduction"])
-
-
-def smooth_l1(t, o):
-    if o["huber"] == "1":
-        return F.huber_loss(t["x"], t["target"], reduction=o["reduction"], delta=float(o["beta"]))
-    if float(o["beta"]) == 0:  # as PyTorch itself does from version 2
-        return l1(t, o)
-    return F.smooth_l1_loss(t["x"], t["target"], reduction=o["reduction"], beta=float(o["beta"]))
-
-
-def bce(t, o):
-    return F.binary_cross_entropy(t["x"], t["target"], t.get("weight"), reduction=o["reduction"])
-
-
-def bce_logits(t, o):
-    return F.binary_cross_entropy_with_logits(
-        t["x"], t["target"], t.get("weight"), reduction=o["reduction"], pos_weight=t.get("positive_weight")
-    )
-
-
-def kl_div(t, o):
-    return F.kl_div(t["x"], t["target"], reduction=o["reduction"], log_target=o["log_target"] == "1")
-
-
-def margin(t, o):
-    zeros = torch.zeros_like(t["x"])
-    return F.margin_ranking_loss(t["x"], zeros, t["target"], margin=float(o["margin"]), reduction=o["reduction"])
-
-
-def soft_margin(t, o):
-    return F.soft_margin_loss(t["x"], t["target"], reduction=o["reduction"])
-
-
-def multi_margin(t, o):
-    return F.multi_margin_loss(
-        t["x"], t["target"], int(o["power"]), float(o["margin"]), t.get("weight"), reduction=o["reduction"]
-    )
-
-
-def multilabel_margin(t, o):
-    return F.multilabel_margin_loss(t["x"], t["target"], reduction=o["reduction"])
-
-
-def nll(t, o):
-    return F.nll_loss(
-        t["x"], t["target"], t.get("weight"), ignore_index=int(o["ignore_index"]), reduction=o["reduction"]
-    )
-
-
-def cross_entropy(t, o):
-    ignored = {} if o["soft_targets"] == "1" else {"ignore_index": int(o["ignore_index"])}
-    return F.cross_entropy(
-        t["x"], t["target"], t.get("weight"), reduction=o["reduction"], label_smoothing=float(o["smoothing"]), **ignored
-    )
-
-
 def ctc(t, o):
-    x = F.log_softmax(t["x"], -1) if o["input"] == "logits" else t["x"]
-    blank = int(o["blank"]) % x.shape[-1]
-    # PyTorch 1 reads past a sample of no frames; the enumeration below covers those.
-    losses = [
-        F.ctc_loss(x[:, n], t["target"][n, :labels], frames, labels, blank, "sum", o["zero_infinity"] == "1")
-        if frames > 0
-        else 0 * x[:0].sum() + (math.inf if labels > 0 and o["zero_infinity"] == "0" else 0)
-        for n, (frames, labels) in enumerate(zip(t["lengths"], t["target_lengths"], strict=True))
-    ]
-    if t["lengths"].min() == 0:
-        divisors = t["target_lengths"].clamp(min=1) if o["reduction"] == "mean" else 1
-        return reduce(torch.stack(losses) / divisors, o)
-    return F.ctc_loss(
-        x, t["target"], t["lengths"], t["target_lengths"], blank, o["reduction"], o["zero_infinity"] == "1"
-    )
+    """PyTorch 1 reads past a sample of no frames, so it gets the others singly. The enumeration below covers those."""
+    whole_batch = adapted("ctc", CRITERIA["ctc"], "loss")
+    if t["lengths"].min() > 0:
+        return whole_batch(t, o)
+
+    def term(n):
+        if t["lengths"][n] == 0:
+            return 0 * t["x"][:0].sum() + (math.inf if t["target_lengths"][n] and o["zero_infinity"] == "0" else 0)
+        sample = {name: t[name][[n]] for name in ["target", "lengths", "target_lengths"]} | {"x": t["x"][:, [n]]}
+        return whole_batch(sample, o | {"reduction": "sum"})["loss"]
+
+    divisors = t["target_lengths"].clamp(min=1) if o["reduction"] == "mean" else 1
+    return {"loss": reduce(torch.stack([term(n) for n in range(int(o["N"]))]) / divisors, o)}
 
 
 def hierarchical_softmax(t, o):
@@ -106,48 +39,31 @@ def hierarchical_softmax(t, o):
     groups = logits.split(t["word_bias"].shape[1], dim=1)
     words = torch.cat([clusters[:, [q]] * F.softmax(group, -1) for q, group in enumerate(groups)], 1)[:, t["places"]]
     np.testing.assert_allclose(words.sum(1).detach(), 1)
-    return F.nll_loss(words.log(), t["target"], reduction=o["reduction"])
+    return {"loss": F.nll_loss(words.log(), t["target"], reduction=o["reduction"])}
 
 
-# Each criterion's formula, and the conventions that are PyTorch's: always the defaults.
-LOSSES = {
-    "l1": (l1, ["kink"]),
-    "l1-cost": (l1_cost, []),
-    "mse": (mse, []),
-    "smooth-l1": (smooth_l1, []),
-    "bce": (bce, ["guard"]),
-    "bce-logits": (bce_logits, []),
-    "kl-div": (kl_div, ["nonpositive"]),
-    "margin": (margin, ["kink", "nan"]),
-    "soft-margin": (soft_margin, []),
-    "multi-margin": (multi_margin, []),
-    "multilabel-margin": (multilabel_margin, []),
-    "nll": (nll, ["zero_divisor"]),
-    "spatial-nll": (nll, ["zero_divisor"]),
-    "cross-entropy": (cross_entropy, ["zero_divisor", "ignored_rows"]),
-    "ctc": (ctc, ["gradient", "undefined"]),
-    "hierarchical-softmax": (hierarchical_softmax, []),
-}
+LOSSES = {op: adapted(op, function, "loss") for op, function in CRITERIA.items()}
+LOSSES |= {"ctc": ctc, "hierarchical-softmax": hierarchical_softmax}
+# The keys on which libraries differ. PyTorch's way is always the default.
+CONVENTIONS = {"kink", "guard", "nonpositive", "nan", "zero_divisor", "ignored_rows", "gradient", "undefined"}
 
 
 def test_every_criterion_has_an_oracle():
     assert set(operators("criterion")) == {*LOSSES, "classification-error"}
 
 
-@pytest.mark.filterwarnings("ignore:reduction")
 @pytest.mark.parametrize("op", LOSSES)
 def test_loss_matches_pytorch(op):
-    formula, conventions = LOSSES[op]
-    defaults = Case(op).options
-    for case in random_cases(op, 150, **{key: [defaults[key]] for key in conventions}):
-        assert_matches_pytorch(case, lambda tensors, options: {"loss": formula(tensors, options)})
+    defaults = {key: [value] for key, value in Case(op).options.items() if key in CONVENTIONS}
+    for case in random_cases(op, 150, **defaults):
+        assert_matches_pytorch(case, LOSSES[op])
 
 
 def test_nan_in_an_ignored_row_reaches_only_its_own_gradient():
     case = Case("cross-entropy", N=2, K=2)
     case.inputs.update(x=np.array([[math.nan, 0], [1, 2]]), target=np.array([-100, 0]))
     assert np.isnan(case.evaluate()["dx"]).all(1).tolist() == [True, False]
-    assert_matches_pytorch(case, lambda tensors, options: {"loss": cross_entropy(tensors, options)})
+    assert_matches_pytorch(case, LOSSES["cross-entropy"])
 
 
 def test_classification_error_matches_a_stable_sort():

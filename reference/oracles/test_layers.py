@@ -6,31 +6,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 from bridge import Case, assert_same, operators, random_cases
-from pytorch import assert_matches_pytorch
-
-
-def linear(t, o):
-    return {"y": F.linear(t["x"], t["weight"].T if o["weight_layout"] == "in-out" else t["weight"], t.get("bias"))}
+from lockstep.torch import layers
+from pytorch import adapted, assert_matches_pytorch
 
 
 def embedding(t, o):
-    padding = int(o["padding_index"]) if o["padding_index"] != "-1" else None
-    # max_norm writes to the table.
-    y = F.embedding(
-        t["ids"], t["weight"].clone(), padding, float(o["max_norm"]) or None, 2, o["scale_by_frequency"] == "1"
-    )
-    if padding is not None and o["padding_row"] == "zero":
-        y = y * (t["ids"] != padding)[..., None]
-    return {"y": y}
-
-
-def convolve(x, weight, bias, stride=1):
-    kernel = weight.unflatten(1, (-1, x.shape[2])).transpose(1, 2)
-    return F.conv1d(x.transpose(1, 2), kernel, bias, stride).transpose(1, 2)
-
-
-def temporal_conv(t, o):
-    return {"y": convolve(t["x"], t["weight"], t.get("bias"), int(o["stride"]))}
+    y = adapted("embedding", layers.embedding, "y")(t, o)["y"]
+    return {"y": y * (t["ids"] != int(o["padding_index"]))[..., None] if o["padding_row"] == "zero" else y}
 
 
 def temporal_max_pool(t, o):
@@ -45,7 +27,7 @@ def temporal_max_pool(t, o):
     elif o["nan"] == "first":
         y, taps = windows.max(-1)
     else:
-        y, frames = (part.transpose(1, 2) for part in F.max_pool1d_with_indices(t["x"].transpose(1, 2), width, stride))
+        y, frames = layers.temporal_max_pool(t["x"], width, stride)
         taps = frames - starts
     return {"y": y, "indices": taps if o["index_from"] == "window" else taps + starts}
 
@@ -53,8 +35,7 @@ def temporal_max_pool(t, o):
 def max_unpool(t, o):
     if o["duplicates"] == "sum":
         return {"y": torch.zeros_like(t["dy"]).scatter_add(1, t["indices"], t["x"])}
-    x, indices = (t[name].transpose(1, 2).contiguous() for name in ["x", "indices"])
-    return {"y": F.max_unpool1d(x, indices, int(o["width"]), int(o["stride"])).transpose(1, 2)}
+    return adapted("max-unpool", layers.max_unpool, "y")(t, o)
 
 
 def highway_of(t, prefix, x, offset):
@@ -66,22 +47,10 @@ def highway(t, o):
     return {"y": highway_of(t, "", t["x"], float(o["gate_offset"]))}
 
 
-def prelu(t, o):
-    return {"y": F.prelu(t["x"], t["slope"])}
-
-
-def log_softmax(t, o):
-    return {"y": F.log_softmax(t["x"], -1)}
-
-
-def layer_norm(t, o):
-    return {"y": F.layer_norm(t["x"], t["x"].shape[1:], t.get("gamma"), t.get("beta"), float(o["epsilon"]))}
-
-
 LAYERS = {
-    "linear": (linear, [{}]),
+    "linear": (adapted("linear", layers.linear, "y"), [{}]),
     "embedding": (embedding, [{}]),
-    "temporal-conv": (temporal_conv, [{}]),
+    "temporal-conv": (adapted("temporal-conv", layers.temporal_conv, "y"), [{}]),
     "temporal-max-pool": (
         temporal_max_pool,
         [
@@ -92,9 +61,9 @@ LAYERS = {
     ),
     "max-unpool": (max_unpool, [{}]),
     "highway": (highway, [{}]),
-    "prelu": (prelu, [{}]),
-    "log-softmax": (log_softmax, [{}]),
-    "layer-norm": (layer_norm, [{}]),
+    "prelu": (adapted("prelu", layers.prelu, "y"), [{}]),
+    "log-softmax": (adapted("log-softmax", layers.log_softmax, "y"), [{}]),
+    "layer-norm": (adapted("layer-norm", layers.layer_norm, "y"), [{}]),
 }
 
 
@@ -145,8 +114,9 @@ def encode(t, o, stages):
     stages["embedded"] = F.embedding(t["characters"], t["table"])
     words = stages["embedded"].flatten(0, 1)
     convs = [f"conv{width}" for width in range(1, int(o["widths"]) + 1)]
-    for name in convs:
-        stages[name] = convolve(words, t[f"{name}_weight"], t[f"{name}_bias"]).tanh().unflatten(0, t["target"].shape)
+    for width, name in enumerate(convs, 1):
+        sums = layers.temporal_conv(words, t[f"{name}_weight"], width, 1, t[f"{name}_bias"])
+        stages[name] = sums.tanh().unflatten(0, t["target"].shape)
     x = stages["pooled"] = torch.cat([stages[name].max(2).values for name in convs], -1)
     for layer in range(1, int(o["highways"]) + 1):
         stages[f"highway{layer}_sums"] = F.linear(x, t[f"highway{layer}_weight"], t[f"highway{layer}_bias"])
@@ -157,8 +127,8 @@ def encode(t, o, stages):
 def char_cnn_lm(t, o):
     stages = {}
     x = encode(t, o, stages) if o["encoder"] == "cnn" else t["x"]
-    layers, kept = int(o["layers"]), 1 - float(o["dropout"])
-    for layer in range(layers):
+    depth, kept = int(o["layers"]), 1 - float(o["dropout"])
+    for layer in range(depth):
         suffix = f"_l{layer}" if layer > 0 else ""
         w, r, bx, br, h, c = (t[f"lstm_{name}{suffix}"] for name in ["W", "R", "bx", "br", "h0", "c0"])
         if f"lstm_dropout_mask{suffix}" in t:
@@ -167,7 +137,7 @@ def char_cnn_lm(t, o):
         for step in x:
             states.append(torch.lstm_cell(step, states[-1], w.T, r.T, bx, br))
         x, stages[f"lstm_c_history{suffix}"] = (torch.stack(history) for history in zip(*states[1:], strict=True))
-        stages["lstm_y" if layer == layers - 1 else f"lstm_y_l{layer}"] = x
+        stages["lstm_y" if layer == depth - 1 else f"lstm_y_l{layer}"] = x
     if "output_mask" in t:
         x = stages["dropped"] = x * t["output_mask"] / kept
     logits = stages["logits"] = F.linear(x, t["output_weight"], t["output_bias"])

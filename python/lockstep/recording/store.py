@@ -1,0 +1,158 @@
+"""The folder of one recording: its last calls, each either whole or absent, whenever the process is killed."""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+import struct
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_MARKER = "recording.txt"
+_ABOUT = """Written by lockstep.record. Each numbered folder is one call of a module, saved before it was launched.
+`latest` is the last whose forward or backward pass began. Run latest/replay.sh to check it.
+"""
+_PARTIAL = ".partial"
+_BLOCK = 4096  # what a small file takes on disk
+_MOST_ENDED = 8
+
+
+@dataclass(frozen=True)
+class RawTensor:
+    """A row-major tensor, with its type named as safetensors does."""
+
+    dtype: str
+    shape: Sequence[int]
+    data: memoryview
+
+
+# A file's content, in the pieces that it is written from.
+Pieces = Sequence[bytes | memoryview]
+
+
+def safetensors_pieces(tensors: Mapping[str, RawTensor]) -> Pieces:
+    header, end = {}, 0
+    for name, tensor in tensors.items():
+        start, end = end, end + tensor.data.nbytes
+        header[name] = {"dtype": tensor.dtype, "shape": list(tensor.shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    return [struct.pack("<Q", len(text)) + text, *(tensor.data for tensor in tensors.values())]
+
+
+def _size_on_disk(pieces: Pieces) -> int:
+    return -(-sum(memoryview(piece).nbytes for piece in pieces) // _BLOCK) * _BLOCK
+
+
+def _write(path: Path, pieces: Pieces) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if path.suffix == ".sh" else 0o666), "wb") as file:
+        file.writelines(pieces)
+
+
+def _has_ended(marker: Path) -> bool:
+    with marker.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
+
+
+def _remove_old_recordings(parent: Path) -> None:
+    """A job that restarts itself must neither wipe out its last crash nor fill the disk."""
+    try:
+        ended = [marker for marker in parent.glob(f"*/{_MARKER}") if marker.stat().st_size > 0 and _has_ended(marker)]
+        for marker in sorted(ended, key=lambda marker: marker.parent.stat().st_mtime_ns)[:-_MOST_ENDED]:
+            shutil.rmtree(marker.parent, ignore_errors=True)
+    except FileNotFoundError:
+        pass  # another process is doing the same
+
+
+@dataclass
+class KeptCall:
+    source: str
+    folder: Path
+    sizes: dict[str, int]
+
+
+class CallStore:
+    """Keeps `keep` calls of each source, and fewer where they would take more than `max_bytes`.
+
+    Files are written under another name and then renamed, and room is made first. Nothing is synced: what a process
+    has written outlives it, though not its machine.
+    """
+
+    def __init__(self, parent: Path, keep: int, max_bytes: int) -> None:
+        parent.mkdir(parents=True, exist_ok=True)
+        _remove_old_recordings(parent)
+        self.folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent.resolve()))
+        self._marker = (self.folder / _MARKER).open("w")
+        fcntl.flock(self._marker, fcntl.LOCK_EX)  # for as long as this process lives
+        self._marker.write(_ABOUT)
+        self._marker.flush()
+        self._keep, self._max_bytes = keep, max_bytes
+        self._count = 0
+        self.calls: list[KeptCall] = []  # oldest first
+
+    def close(self) -> None:
+        self._marker.close()
+
+    def fits(self, files: Mapping[str, Pieces]) -> bool:
+        return sum(map(_size_on_disk, files.values())) <= self._max_bytes
+
+    def add(self, source: str, files: Mapping[str, Pieces]) -> KeptCall:
+        self._count += 1
+        name = f"{self._count:09}-{re.sub(r'[^A-Za-z0-9_.]', '_', source)[-100:]}"
+        call = KeptCall(source, self.folder / name, {file: _size_on_disk(pieces) for file, pieces in files.items()})
+        self._make_room(sum(call.sizes.values()))
+
+        partial = self.folder / _PARTIAL
+        partial.mkdir()
+        try:
+            for file, pieces in files.items():
+                _write(partial / file, pieces)
+            partial.rename(call.folder)
+        except BaseException:
+            shutil.rmtree(partial, ignore_errors=True)
+            raise
+        self.calls.append(call)
+        self._point_at(call)
+        for old in [kept for kept in self.calls if kept.source == source][: -self._keep]:
+            self._remove(old)
+        return call
+
+    def extend(self, call: KeptCall, file: str, pieces: Pieces) -> bool:
+        """Adds a file to a call, or replaces one. False if the call would then be too large."""
+        size = _size_on_disk(pieces)
+        if sum(call.sizes.values()) + size > self._max_bytes:
+            return False
+        self._point_at(call)
+        self._make_room(size, spare=call)
+        partial = call.folder / _PARTIAL
+        try:
+            _write(partial, pieces)
+            partial.rename(call.folder / file)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+        call.sizes[file] = size
+        return True
+
+    def _point_at(self, call: KeptCall) -> None:
+        link = self.folder / ".latest"
+        link.unlink(missing_ok=True)
+        link.symlink_to(call.folder.name)
+        link.rename(self.folder / "latest")
+
+    def _make_room(self, size: int, spare: KeptCall | None = None) -> None:
+        for old in [call for call in self.calls if call is not spare]:
+            if size + sum(sum(call.sizes.values()) for call in self.calls) <= self._max_bytes:
+                return
+            self._remove(old)
+
+    def _remove(self, call: KeptCall) -> None:
+        self.calls.remove(call)
+        shutil.rmtree(call.folder.rename(self.folder / _PARTIAL))

@@ -1,0 +1,36 @@
+"""How finely PyTorch computes, in the words of a declaration."""
+
+import os
+from typing import Any
+
+import torch
+
+IS_VERSION_1 = torch.__version__.startswith("1.")
+
+# Eager PyTorch writes a tensor after every operation, so a cell or a composed loss rounds to its half type throughout.
+ROUNDS_EACH_OPERATION = "f16.arithmetic: f16; bf16.arithmetic: bf16"
+_ADDS_IN_HALF = "f16.accumulator: f16; bf16.accumulator: bf16"
+_TENSOR_CORES = "f16.sums: truncating; bf16.sums: truncating"
+_TF32 = "f32.products: tf32; f32.sums: truncating"
+
+
+def _allows_tf32(library: Any, part: str) -> bool:
+    if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+        return False
+    # From PyTorch 2.9, reading the old switch raises an error once the new one has been set.
+    if hasattr(settings := getattr(library, part, None), "fp32_precision"):
+        return bool(settings.fp32_precision == "tf32")  # type: ignore[union-attr]
+    return bool((settings if part == "matmul" else library).allow_tf32)
+
+
+def running_totals_on(device: str) -> str:
+    """For the CPU kernels that add each sample's share of a gradient straight into the tensor."""
+    return _ADDS_IN_HALF if device == "cpu" else ""
+
+
+def products_on(device: str, cudnn_part: str | None = None) -> str:
+    """What PyTorch's settings now allow a matrix product, in cuBLAS or also in cuDNN's "rnn" or "conv"."""
+    if device == "cpu":
+        return _ADDS_IN_HALF if IS_VERSION_1 else ""
+    in_cudnn = cudnn_part is not None and torch.backends.cudnn.enabled and _allows_tf32(torch.backends.cudnn, cudnn_part)
+    return f"{_TENSOR_CORES}; {_TF32}" if in_cudnn or _allows_tf32(torch.backends.cuda, "matmul") else _TENSOR_CORES

@@ -1,0 +1,246 @@
+"""lockstep.record: what a killed run leaves, and that each module's record is the call that it made."""
+
+import copy
+import io
+import json
+import os
+import signal
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import lockstep
+import numpy as np
+import pytest
+import torch
+from lockstep.recording import store
+from torch import nn
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
+
+BIN = Path(os.environ["LOCKSTEP_BUILD"]).absolute() / "bin"
+
+
+def line_of(call):
+    return json.loads((call / "call.json").read_text())["case"]
+
+
+def replayed(call, dump=None):
+    with lockstep.Checker("torch", inputs=call, settings="none") as checker:
+        return checker.run(line_of(call), dump=dump)
+
+
+def randn(*shape):
+    return torch.randn(*shape, requires_grad=True)
+
+
+def classes(count, *shape):
+    return torch.randint(count, shape)
+
+
+def packed(x, batch_first=False):
+    return pack_padded_sequence(x, [2, 5, 3], batch_first, enforce_sorted=False)
+
+
+# Each gives a module, its main input, and the rest of its arguments.
+CALLS = {
+    "lstm": lambda: (nn.LSTM(4, 6, 2, bidirectional=True, proj_size=2), randn(5, 3, 4), (randn(4, 3, 2), randn(4, 3, 6))),
+    "packed": lambda: (nn.GRU(4, 6, batch_first=True, bias=False), packed(randn(3, 5, 4), True), randn(1, 3, 6)),
+    "unbatched": lambda: (nn.RNN(4, 6, nonlinearity="relu", batch_first=True), randn(5, 4), randn(1, 6)),
+    "strided": lambda: (nn.GRU(4, 6).double(), randn(3, 5, 4).double().transpose(0, 1)),
+    "l1": lambda: (nn.L1Loss(), randn(()), torch.randn(())),
+    "mse": lambda: (nn.MSELoss(reduction="none"), randn(2, 3, 4), torch.randn(2, 3, 4)),
+    "smooth-l1": lambda: (nn.SmoothL1Loss(beta=0.3), randn(13)[1:], torch.randn(12)),
+    "huber": lambda: (nn.HuberLoss(delta=0.3), randn(7), torch.randn(7)),
+    "bce": lambda: (nn.BCELoss(torch.rand(4)), randn(3, 4).sigmoid(), torch.rand(3, 4)),
+    "bce-logits": lambda: (nn.BCEWithLogitsLoss(pos_weight=torch.rand(4)), randn(3, 4), torch.rand(3, 4)),
+    "kl-div": lambda: (nn.KLDivLoss(reduction="batchmean"), randn(2, 3, 4), torch.rand(2, 3, 4)),
+    "soft-margin": lambda: (nn.SoftMarginLoss(), randn(3, 4), torch.randn(3, 4).sign()),
+    "nll": lambda: (nn.NLLLoss(torch.rand(4), ignore_index=1), randn(9, 4), torch.arange(9) % 4),
+    "spatial-nll": lambda: (nn.NLLLoss(reduction="none"), randn(2, 4, 3, 5), classes(4, 2, 3, 5)),
+    "cross-entropy": lambda: (nn.CrossEntropyLoss(label_smoothing=0.1), randn(2, 4, 5), classes(4, 2, 5)),
+    "soft-targets": lambda: (nn.CrossEntropyLoss(reduction="none"), randn(2, 4, 5), torch.rand(2, 4, 5)),
+    "multi-margin": lambda: (nn.MultiMarginLoss(2, 0.5), randn(3, 4), classes(4, 3)),
+    "multilabel-margin": lambda: (nn.MultiLabelMarginLoss(), randn(1, 4), torch.tensor([[3, 0, -1, 1]])),
+    "ctc": lambda: (nn.CTCLoss(), randn(9, 2, 5).log_softmax(2), classes(4, 5) + 1, (9, 7), (2, 3)),
+    "linear": lambda: (nn.Linear(4, 5), randn(2, 3, 4)),
+    "embedding": lambda: (nn.Embedding(6, 4, padding_idx=2), classes(6, 2, 3, 2)),
+    "conv": lambda: (nn.Conv1d(3, 4, 2, stride=2), randn(2, 3, 7)),
+    "pool": lambda: (nn.MaxPool1d(3, 2, return_indices=True), randn(2, 3, 7)),
+    "prelu": lambda: (nn.PReLU(3), randn(2, 3, 2, 2)),
+    "log-softmax": lambda: (nn.LogSoftmax(1), randn(2, 3, 4)),
+    "layer-norm": lambda: (nn.LayerNorm([3, 4]), randn(2, 3, 4)),
+    "bf16": lambda: (nn.Linear(4, 5).bfloat16(), randn(3, 4).bfloat16()),
+}
+
+
+def nonzero_in_order(values):
+    """The same whatever the layout and the padding."""
+    values = values.detach().double().numpy() if isinstance(values, torch.Tensor) else values
+    return np.sort(values[values != 0], axis=None)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_replay_computes_what_the_module_did(name, tmp_path):
+    torch.manual_seed(1)
+    module, x, *rest = CALLS[name]()
+    with lockstep.record(module, tmp_path) as recorder:
+        y = module(x, *rest)
+        y = y[0] if type(y) is tuple else y
+        x, y = (each.data if isinstance(each, PackedSequence) else each for each in (x, y))
+        source = x if x.is_floating_point() else module.weight
+        (gradient,) = torch.autograd.grad(y, source, torch.randn_like(y))
+
+    record = replayed(*recorder.calls, dump=tmp_path / "dump")
+    assert record.status == "pass", record
+    assert not record.notes or "Generated" not in " ".join(record.notes)
+    outputs = {file.stem: np.load(file) for file in (tmp_path / "dump/outputs").iterdir()}
+    for tensor, names in [(y, ["y", "loss"]), (gradient, ["dx", "dweight"])]:
+        again = next(outputs[name] for name in names if name in outputs)
+        np.testing.assert_allclose(nonzero_in_order(again), nonzero_in_order(tensor), rtol=1e-4, atol=1e-6)
+
+
+def test_strides_keywords_and_autocast_are_kept(tmp_path):
+    model = nn.ModuleDict({"rnn": nn.GRU(4, 6), "head": nn.Linear(6, 2)})
+    with lockstep.record(model, tmp_path) as recorder, torch.no_grad():
+        y, _ = model.rnn(torch.randn(3, 5, 4).transpose(0, 1), hx=torch.randn(1, 3, 6))
+        with torch.autocast("cpu"):
+            model.head(y)
+    rnn, head = recorder.calls
+    assert {"h0=1", "mode=eval", "strided=x"} <= set(line_of(rnn).split(","))
+    assert json.loads((rnn / "call.json").read_text())["arguments"]["0"]["strides"] == [4, 20, 1]
+    assert "dtype=bf16" in line_of(head)
+
+
+TRAINING = """
+import os, signal, sys, torch, lockstep
+
+class Fragile(torch.nn.LSTM):
+    def forward(self, x):
+        y, state = super().forward(x)
+        if len(x) == 12:
+            y.grad_fn.register_hook(lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+        return y, state
+
+lstm = Fragile(3, 5)
+lockstep.record(lstm, sys.argv[1], keep=2)
+for steps in range(1, 100):
+    lstm.zero_grad()
+    lstm(torch.full([steps, 2, 3], steps / 8))[0].sum().backward()
+"""
+
+
+def test_a_killed_run_leaves_a_command_that_replays(tmp_path):
+    folder = tmp_path / "it's a $record"
+    assert subprocess.run([sys.executable, "-c", TRAINING, folder], check=False).returncode == -signal.SIGKILL
+    (recording,) = folder.iterdir()
+    assert [line_of(call)[:10] for call in sorted(recording.glob("0*"))] == ["lstm:T=11,", "lstm:T=12,"]
+
+    command = [recording / "latest/replay.sh", "--dump", "dump"]
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for name, value in {"x": 1.5, "dy": 1, "dh_n": 0, "dc_n": 0}.items():
+        assert (np.load(tmp_path / f"dump/inputs/{name}.npy") == value).all()
+
+
+def test_a_call_is_on_disk_before_it_fails(tmp_path):
+    loss = nn.CrossEntropyLoss()
+    with lockstep.record(loss, tmp_path) as recorder, pytest.raises(IndexError):
+        loss(randn(3, 4), torch.tensor([1, 4, 0]))
+    with pytest.raises(lockstep.BadInput, match=r"target\[n=1\] is 4"):
+        replayed(recorder.folder / "latest")
+
+
+def bytes_in(folder):
+    return sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def write_until_killed(parent, moment):
+    """Dies at the store's `moment`th change to the disk, with a file half written if that is what it was doing."""
+    left = iter(range(moment, -1, -1))
+
+    def count_down(event, _arguments):
+        if event in ("open", "os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.symlink") and next(left) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def pieces():
+        yield from store.safetensors_pieces({"x": store.RawTensor("F32", [5000], memoryview(bytes(20000)))})
+
+    class Interruptible(list):
+        def __iter__(self):
+            for piece in super().__iter__():
+                count_down("open", ())
+                yield piece
+
+    calls = store.CallStore(parent, keep=2, max_bytes=110_000)
+    calls.add("rnn", {"inputs.safetensors": list(pieces()), "call.json": [b"{}"]})
+    sys.addaudithook(count_down)
+    while True:
+        call = calls.add("rnn", {"inputs.safetensors": Interruptible(pieces()), "call.json": [b"{}"]})
+        calls.extend(call, "upstream-0.safetensors", Interruptible(pieces()))
+
+
+def test_a_kill_at_any_moment_leaves_whole_calls(tmp_path):
+    for moment in range(80):
+        if (child := os.fork()) == 0:
+            try:
+                write_until_killed(tmp_path / str(moment), moment)
+            finally:
+                os._exit(1)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+        (recording,) = (tmp_path / str(moment)).iterdir()
+        assert bytes_in(recording) <= 110_000
+        for call in [recording / "latest", *recording.glob("0*")]:
+            assert (call / "call.json").read_text() == "{}"
+            for file in {call / "inputs.safetensors", *call.glob("*.safetensors")}:
+                content = file.read_bytes()
+                assert len(content) == 8 + struct.unpack("<Q", content[:8])[0] + 20000
+
+
+def test_size_is_bounded(tmp_path):
+    layer = nn.LogSoftmax(1)
+    with lockstep.record(layer, tmp_path, keep=100, max_bytes=200_000) as recorder:
+        for _ in range(20):
+            layer(randn(50, 100)).sum().backward()
+            assert bytes_in(tmp_path) <= 200_000
+        assert len(recorder.calls) > 1
+        with pytest.warns(RuntimeWarning, match="only the line"):
+            layer(randn(1000, 100)).sum().backward()
+    assert bytes_in(tmp_path) <= 200_000
+    assert "N=1000" in line_of(recorder.calls[-1])
+    assert "--inputs" not in (recorder.calls[-1] / "replay.sh").read_text()
+
+
+def test_old_recordings_go_but_live_ones_and_other_folders_stay(tmp_path):
+    (tmp_path / "notes").mkdir()
+    with lockstep.record(nn.PReLU(), tmp_path) as live:
+        for _ in range(12):
+            lockstep.record(nn.PReLU(), tmp_path).close()
+    assert len(list(tmp_path.iterdir())) == 2 + 8 + 1
+    assert live.folder.exists()
+    assert (tmp_path / "notes").exists()
+
+
+def test_recording_never_disturbs_the_model(tmp_path):
+    model, x = nn.Sequential(nn.Conv1d(2, 2, 3, padding=1), nn.Linear(4, 4), nn.ReLU(inplace=True)), randn(1, 2, 4)
+    expected = torch.autograd.grad(model(x).sum(), x)[0]
+    with lockstep.record(model, tmp_path) as recorder:
+        with pytest.warns(RuntimeWarning, match="0: a call was not recorded: .* padding"):
+            assert torch.equal(torch.autograd.grad(model(x).sum(), x)[0], expected)
+        torch.save(model, io.BytesIO())
+        copy.deepcopy(model)(x)
+        assert len(recorder.calls) == 1
+        recorder.folder.rename(tmp_path / "gone")
+        with pytest.warns(RuntimeWarning, match="1: a call was not recorded"):
+            model(x).sum().backward()
+
+
+def test_bad_arguments_are_named(tmp_path):
+    with pytest.raises(lockstep.BadInput, match="ReLU holds no module .* LSTM"):
+        lockstep.record(nn.ReLU(), tmp_path)
+    with pytest.raises(lockstep.BadInput, match="takes a torch.nn.Module"):
+        lockstep.record(torch.relu, tmp_path)
+    with pytest.raises(lockstep.BadInput, match="keep"):
+        lockstep.record(nn.PReLU(), tmp_path, keep=0)
+    assert not list(tmp_path.iterdir())
