@@ -1,5 +1,5 @@
-// What every kernel shares. Tensors hold `stored` numbers, and all arithmetic is in `real`. The build defines GROUP_SIZE
-// and one of TYPE_f32, TYPE_f64, TYPE_f16 and TYPE_bf16. The half types need no extension.
+// What every kernel shares. Tensors hold `stored` numbers, and all arithmetic is in `real`. The build defines
+// GROUP_SIZE and one of TYPE_f32, TYPE_f64, TYPE_f16 and TYPE_bf16. The half types need no extension.
 
 #ifdef TYPE_f64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -71,7 +71,10 @@ PAST_A_LIMIT = {
     "shared members": ("would unpack", lambda: with_directory_repeated(zeros(8 * MIB, zipfile.ZIP_DEFLATED), 1000)),
     "bzip2": ("would unpack", lambda: zeros(65 * MIB, zipfile.ZIP_BZIP2)),
     "member's header": ("64 KiB", lambda: archive({"y.npy": b"\x93NUMPY\x02\x00\x00\x00\x00\x70" + bytes(MIB)})),
-    "axes": ("32 axes", lambda: safetensors(b'{"y":{"dtype":"U8","data_offsets":[0,0],"shape":[%b0]}}' % (b"1," * MIB))),
+    "axes": (
+        "32 axes",
+        lambda: safetensors(b'{"y":{"dtype":"U8","data_offsets":[0,0],"shape":[%b0]}}' % (b"1," * MIB)),
+    ),
     "depth": ("nests deeper than 8", lambda: safetensors(b'{"y":' + b"[" * (15 * MIB))),
     "objects": ("arrays and objects", lambda: safetensors(b'{"y":[' + b"{}," * (5 * MIB) + b"{}]}")),
     "values": ("3000000 values", lambda: safetensors(b'{"y":[' + b'"",' * (5 * MIB) + b"0]}")),

@@ -6,7 +6,8 @@ typedef struct {
   real fresh;  // n after dropout
 } GruUnit;
 
-#define GRU_STEP long hidden, IN(u), IN(q), IN(old_h), IN(candidate_mask), real candidate_scale, long reset_after, long z_keeps
+#define GRU_STEP \
+  long hidden, IN(u), IN(q), IN(old_h), IN(candidate_mask), real candidate_scale, long reset_after, long z_keeps
 #define PASS_GRU_STEP hidden, PASS(u), PASS(q), PASS(old_h), PASS(candidate_mask), candidate_scale, reset_after, z_keeps
 
 long place_of_reset(long unit, long hidden) { return unit / hidden * 3 * hidden + unit % hidden; }

@@ -7,10 +7,10 @@ typedef struct {
   bool i_clipped, f_clipped, g_clipped, o_clipped, c_clipped;
 } LstmUnit;
 
-#define LSTM_STEP                                                                                                 \
+#define LSTM_STEP \
   long hidden, IN(u), IN(q), IN(old_c), IN(peephole_i), IN(peephole_f), IN(peephole_o), IN(candidate_mask), \
       real candidate_scale, long coupled, real clip, real gate_clip
-#define PASS_LSTM_STEP                                                                                             \
+#define PASS_LSTM_STEP \
   hidden, PASS(u), PASS(q), PASS(old_c), PASS(peephole_i), PASS(peephole_f), PASS(peephole_o), PASS(candidate_mask), \
       candidate_scale, coupled, clip, gate_clip
 

@@ -12,9 +12,13 @@ void give_term(global real2* terms, OUT(loss), long n, real term, real weight) {
 }
 
 // The gradient of a row's term. `scale` is null if the terms are themselves the loss.
-real term_gradient(IN(dloss), global const real* scale, long n) { return scale ? GET(dloss, 0) * *scale : GET(dloss, n); }
+real term_gradient(IN(dloss), global const real* scale, long n) {
+  return scale ? GET(dloss, 0) * *scale : GET(dloss, n);
+}
 
-bool label_counts(long label, long classes, long ignore_index) { return label != ignore_index && in_range(label, classes); }
+bool label_counts(long label, long classes, long ignore_index) {
+  return label != ignore_index && in_range(label, classes);
+}
 
 // One work-group and no atomics, so that a loss has the same bits on every run.
 KERNEL reduce_loss(long one, long rows, global const real2* terms, long mean, long guards_zero, OUT(loss),

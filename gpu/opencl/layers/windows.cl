@@ -50,7 +50,8 @@ KERNEL max_pool_backward(long count, WINDOWS, IN(x), long shares_ties, global co
     for (long window = min(frame / stride, windows - 1); window >= 0 && frame - window * stride < width; --window) {
       const int2 winner = winners[(n * windows + window) * channels + c];
       const long place = (n * frames + window * stride + winner.x) * channels + c;
-      if (place == i || (shares_ties && GET(x, place) == GET(x, i))) total += GET(dy, PLACE(dy, n, window, c)) / winner.y;
+      const bool has_share = place == i || (shares_ties && GET(x, place) == GET(x, i));
+      if (has_share) total += GET(dy, PLACE(dy, n, window, c)) / winner.y;
     }
     PUT(dx, i, total);
   }
