@@ -87,3 +87,14 @@ def test_a_slip_is_caught(tmp_path, slip, line, sign):
 def test_those_lines_pass_without_the_slips(tmp_path):
     run, _ = run_cases(tmp_path, "--strict", *{line for _, line, _ in SLIPS})
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_only_a_suite_that_names_them_generates_these_algorithms_and_math_modes():
+    def lines(suite):
+        command = [BUILD / "bin/lockstep", "run", "--suite", suite, "--op", "gru", "--dry-run"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    gate, cudnn = lines("gate"), lines("cudnn")
+    for setting in ("algorithm=persistent-dynamic", "algorithm=persistent-small", "math=tensor", "math=half"):
+        assert setting in cudnn
+        assert setting not in gate
