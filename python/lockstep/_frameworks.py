@@ -21,6 +21,7 @@ ALIGNMENT = 256
 
 class NumPyArrays:
     description = "NumPy arrays"
+    version = f"NumPy {np.__version__}"
 
     def hand_over(self, operand: _core.Operand) -> Any:
         return _arrays.load(operand)
@@ -38,6 +39,7 @@ class TorchTensors:
     def __init__(self, device: str) -> None:
         self.torch: Any = import_torch()
         self.device = self.torch.device(device)
+        self.version = f"PyTorch {self.torch.__version__}"
 
     def hand_over(self, operand: _core.Operand) -> Any:
         torch = self.torch

@@ -80,6 +80,7 @@ class Offer:
             self.runners = [Runner(amendments.applied_to(each), place) for each in chosen]
         else:
             self.runners = plain_runners(subject, amendments, place)
+        self.description += f" ({', '.join(dict.fromkeys(each.framework.version for each in self.runners))})"
         self.needs_an_operator = not marked and len(self.runners) > 1
         runners = self.runners
         self.plugin = _core.Plugin([each.entry() for each in runners], lambda: any(each.spoiled for each in runners))
