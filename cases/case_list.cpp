@@ -6,6 +6,7 @@
 
 #include "cases/limits.h"
 #include "cases/text_file.h"
+#include "reference/operators.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -32,9 +33,7 @@ std::string_view without_comment(std::string_view line) {
   return line.starts_with('#') ? "" : trim(line.substr(0, line.find(" #")));
 }
 
-}  // namespace
-
-std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t so_far) {
+std::vector<ListedCase> read_entries(const std::filesystem::path& path, size_t so_far, bool skips_other_backends) {
   std::string text = read_edited_text(path);
   std::replace(text.begin(), text.end(), '\t', ' ');
   const std::vector<std::string> lines = split(text, '\n');
@@ -52,11 +51,21 @@ std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t
     try {
       entries.push_back(parse_entry(without_comment(line)));
     } catch (const Error& error) {
+      const bool for_one_backend = without_comment(line).find(kBackend) != std::string_view::npos;
+      if (skips_other_backends && for_one_backend && misses_an_operator(error)) continue;
       throw Error(error.code(), fmt::format("{}:{}: {}", path.string(), number, error.what()));
     }
   }
   return entries;
 }
+
+}  // namespace
+
+std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t so_far) {
+  return read_entries(path, so_far, false);
+}
+
+std::vector<ListedCase> read_past_failures(const std::filesystem::path& path) { return read_entries(path, 0, true); }
 
 std::string list_entry(const ListedCase& entry, std::string_view comment) {
   std::string text = entry.listed.line();

@@ -19,6 +19,8 @@ struct ListedCase {
 
 // Throws bad input that names the line. `so_far` cases from other files count towards the limit.
 std::vector<ListedCase> read_case_list(const std::filesystem::path& path, size_t so_far = 0);
+// The same, but without the lines that are for one backend and an unknown operator, which is taken to be its own.
+std::vector<ListedCase> read_past_failures(const std::filesystem::path& path);
 
 std::string list_entry(const ListedCase& entry, std::string_view comment);
 

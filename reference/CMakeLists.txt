@@ -24,6 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(lockstep-reference PRIVATE $<TARGET_OBJECTS:dense-avx2>)
 endif()
 
+add_subdirectory(defined)
 if(LOCKSTEP_TESTS)
   add_subdirectory(oracles)
 endif()

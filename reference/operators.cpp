@@ -1,28 +1,96 @@
 #include "reference/operators.h"
 
-#include "support/error.h"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
 #include "support/text.h"
 
 namespace lockstep {
+namespace {
+
+constexpr size_t kMostOperators = 1024;
+constexpr std::string_view kNoSuchOperator = "There is no operator";
+
+// Cases and declarations point into `operators`, so it has all its room from the start and never moves.
+struct Registry {
+  Registry() {
+    operators.reserve(kMostOperators);
+    for (const auto family : {cell_operators, criterion_operators, layer_operators, model_operators}) {
+      for (Operator& op : family()) operators.push_back(std::move(op));
+    }
+    built_in = operators.size();
+  }
+
+  std::mutex mutex;
+  std::vector<Operator> operators;
+  size_t built_in = 0;
+  std::map<const Operator*, Provenance> provenances;
+};
+
+// Never destroyed: at exit, a formula's plugin or interpreter may be gone already.
+Registry& registry() {
+  static auto* const only = new Registry();
+  return *only;
+}
+
+}  // namespace
 
 std::span<const Operator> all_operators() {
-  static const std::vector<Operator> operators = [] {
-    std::vector<Operator> all;
-    for (const auto family : {cell_operators, criterion_operators, layer_operators, model_operators}) {
-      for (Operator& op : family()) all.push_back(std::move(op));
-    }
-    return all;
-  }();
-  return operators;
+  const std::scoped_lock lock(registry().mutex);
+  return registry().operators;
+}
+
+std::span<const Operator> built_in_operators() { return all_operators().first(registry().built_in); }
+
+const Operator* find_operator(std::string_view name) {
+  const std::span<const Operator> all = all_operators();
+  const auto found = std::ranges::find(all, name, &Operator::name);
+  return found == all.end() ? nullptr : &*found;
 }
 
 const Operator& operator_named(std::string_view name) {
+  if (const Operator* op = find_operator(name)) return *op;
   std::vector<std::string> names;
-  for (const Operator& op : all_operators()) {
-    if (op.name == name) return op;
-    names.push_back(op.name);
+  for (const Operator& op : all_operators()) names.push_back(op.name);
+  throw bad_input(fmt::format("{} '{}'. {} If it is a backend's own, that backend may be missing.", kNoSuchOperator,
+                              name, spelling_advice(name, names)));
+}
+
+bool misses_an_operator(const Error& error) {
+  return std::string_view(error.what()).find(kNoSuchOperator) != std::string_view::npos;
+}
+
+const Operator& list_operator(Operator op, Provenance provenance) {
+  Registry& all = registry();
+  const std::scoped_lock lock(all.mutex);
+  auto listed = std::ranges::find(all.operators, op.name, &Operator::name);
+  if (listed == all.operators.end()) {
+    if (all.operators.size() == kMostOperators) {
+      throw bad_input(fmt::format("a process knows at most {} operators.", kMostOperators));
+    }
+    const Operator& added = all.operators.emplace_back(std::move(op));
+    all.provenances[&added] = std::move(provenance);
+    return added;
   }
-  throw bad_input("There is no operator '" + std::string(name) + "'. " + spelling_advice(name, names));
+
+  Provenance& earlier = all.provenances.at(&*listed);
+  if (!provenance.has_formula && provenance.description == earlier.description) return *listed;
+  if (!provenance.has_formula && provenance.source != earlier.source) {
+    throw bad_input(fmt::format("{} describes '{}' differently. Give one of them another name, or run them apart.",
+                                earlier.source, op.name));
+  }
+  *listed = std::move(op);
+  earlier = std::move(provenance);
+  return *listed;
+}
+
+std::optional<Provenance> provenance_of(const Operator& op) {
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().provenances.find(&op);
+  return found == registry().provenances.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace lockstep

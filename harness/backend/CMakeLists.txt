@@ -1,2 +1,2 @@
-lockstep_library(backend LINK lockstep-cases lockstep-reports lockstep-plugin PkgConfig::xxhash ${CMAKE_DL_LIBS})
+lockstep_library(backend LINK lockstep-cases lockstep-defined lockstep-reports lockstep-plugin PkgConfig::xxhash ${CMAKE_DL_LIBS})
 target_link_libraries(lockstep-backend PRIVATE OpenCL::Headers Threads::Threads nlohmann_json::nlohmann_json)

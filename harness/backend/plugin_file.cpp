@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <set>
+
+#include "harness/backend/plugin_formula.h"
 #include "support/error.h"
 
 namespace lockstep {
@@ -12,6 +15,8 @@ constexpr size_t kMostEntries = 100'000;
 // The sizes in the header's first release. Later fields may only be read where `size` says that they exist.
 constexpr size_t kLeastPluginSize = offsetof(LockstepPlugin, operator_at) + sizeof(LockstepPlugin::operator_at);
 constexpr size_t kLeastOperatorSize = offsetof(LockstepOperator, destroy) + sizeof(LockstepOperator::destroy);
+constexpr size_t kLeastDefinitionSize = offsetof(LockstepDefinition, context) + sizeof(LockstepDefinition::context);
+constexpr size_t kSizeWithDefinitions = offsetof(LockstepPlugin, definition_at) + sizeof(LockstepPlugin::definition_at);
 
 const LockstepPlugin& plugin_in(void* library) {
   if (library == nullptr) throw bad_input(fmt::format("it is no plugin that can be loaded here: {}.", dlerror()));
@@ -33,10 +38,25 @@ const LockstepPlugin& plugin_in(void* library) {
   return *plugin;
 }
 
+void define_own_operators(const LockstepPlugin& plugin, const std::string& source) {
+  if (plugin.size < kSizeWithDefinitions || plugin.definition_at == nullptr) return;
+  std::set<std::string> names;
+  while (const LockstepDefinition* own = plugin.definition_at(names.size())) {
+    if (own->size < kLeastDefinitionSize || own->name == nullptr || own->description == nullptr ||
+        own->formula == nullptr) {
+      throw bad_input(
+          fmt::format("its definition {} needs `size`, `name`, `description` and `formula`.", names.size()));
+    }
+    if (!names.insert(own->name).second) throw bad_input(fmt::format("it defines '{}' twice. Keep one.", own->name));
+    define_operator(definition_from(*own), source);
+  }
+}
+
 }  // namespace
 
 PluginFile::PluginFile(const std::filesystem::path& file) : library_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
   const LockstepPlugin& plugin = plugin_in(library_);
+  define_own_operators(plugin, file);
   while (const LockstepOperator* op = plugin.operator_at(functions_.size())) {
     if (functions_.size() == kMostEntries) throw bad_input("its operator_at must return NULL past the last operator.");
     if (op->size < kLeastOperatorSize || op->name == nullptr || op->forward == nullptr) {

@@ -12,7 +12,7 @@ namespace lockstep {
 // A plugin in this process. It stays loaded for good, since CUDA registers exit handlers in it.
 class PluginFile {
  public:
-  // Throws bad input if the file is no plugin, or one of another version.
+  // Lists the operators that it defines. Throws bad input if the file is no plugin, or one of another version.
   explicit PluginFile(const std::filesystem::path& file);
 
   // Of operators that this process has made itself, and that outlive this object.

@@ -36,12 +36,12 @@ void reproduce_virtually(Session& session, const Setup& real, const std::string&
 }
 
 ExitCode hunt(const Arguments& arguments) {
-  const Case given = parse_case(arguments.operands.front());
   HuntLimits limits;
   limits.runs = static_cast<int64_t>(arguments.number("runs", limits.runs, 1, INT32_MAX));
   if (arguments.has("time")) limits.seconds = parse_duration(arguments.text("time"), "--time");
   if (arguments.has("sanitizer")) require_sanitizer_tool(arguments.text("sanitizer"));
   Session session("hunt", arguments);
+  const Case given = session.read_case(arguments.operands.front());
   const Setup setup = session.open_setup_for(given);
   if (arguments.has("sanitizer") && setup.target.is_virtual()) {
     throw bad_input("--sanitizer is for a real GPU. The virtual GPU has checks of its own, which are on.");

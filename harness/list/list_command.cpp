@@ -22,8 +22,8 @@ std::vector<Backend> open_backends(const Arguments& arguments) {
 }
 
 ExitCode list(const Arguments& arguments) {
+  const std::vector<Backend> backends = open_backends(arguments);  // first, since they may define operators
   const Operator* op = arguments.operands.empty() ? nullptr : &operator_named(arguments.operands.front());
-  const std::vector<Backend> backends = open_backends(arguments);
   if (arguments.has("json")) {
     print_text(operators_as_json(op == nullptr ? all_operators() : std::span(op, 1), backends));
   } else {

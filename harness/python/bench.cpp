@@ -31,12 +31,13 @@ class PythonBench {
   PythonBench(FlagValues flags, const std::string& title, const Environment& environment, Call call)
       : arguments_{.flags = std::move(flags)}, call_(std::move(call)) {
     run_unlocked([&] {
-      setup_ = session_.open_setup(arguments_.text("backend"), arguments_.text("device", "auto"), "all",
-                                   arguments_.text("inputs"));
+      session_.emplace("run", arguments_);
+      setup_ = session_->open_setup(arguments_.text("backend"), arguments_.text("device", "auto"), "all",
+                                    arguments_.text("inputs"));
     });
     setup_.target.backend.name = title;
     setup_.target.environment.insert(environment.begin(), environment.end());
-    session_.describe(setup_);
+    session_->describe(setup_);
     bench_.emplace(setup_);
   }
 
@@ -44,20 +45,21 @@ class PythonBench {
               Call call)
       : arguments_{.flags = std::move(flags)}, plugin_(plugin), call_(std::move(call)) {
     const auto& functions = nb::cast<const PythonPlugin&>(plugin);
+    session_.emplace("run", arguments_, Opening::none);
     setup_ = {.inputs = arguments_.text("inputs"),
-              .known = known_failures_of(session_.settings(), arguments_.text("backend"))};
+              .known = known_failures_of(session_->settings(), arguments_.text("backend"))};
     setup_.target = {.device = arguments_.text("device"), .description = description, .checks = "all"};
     setup_.target.backend = {.name = arguments_.text("backend"), .hash = hash_of_source(source)};
     setup_.target.backend.declarations = parse_declarations(functions.file().entries());
     server_.emplace(functions.file(), activity_, [&functions] { return functions.open_device(); });
     setup_.in_process = [this](const Job& job) { return server_->run(job); };
-    session_.describe(setup_);
+    session_->describe(setup_);
     bench_.emplace(setup_);
   }
 
   // The suite's name, and for each of its cases the nearest that the backend takes.
   std::tuple<std::string, std::vector<std::string>> plan(FlagValues flags) const {
-    PlanRequest request = read_request({.flags = flags}, session_, {});
+    PlanRequest request = read_request({.flags = flags}, *session_, {});
     for (const Operator* op : operators_lacking(request, {&setup_, 1})) std::erase(request.operators, op);
     if (request.operators.empty()) {
       throw could_not_check(fmt::format("{} has none of these operators.", setup_.target.backend.name));
@@ -98,7 +100,7 @@ class PythonBench {
   void close() {
     if (!busy_) bench_->restart();
   }
-  const Manifest& manifest() { return session_.run().manifest; }
+  const Manifest& manifest() { return session_->run().manifest; }
 
  private:
   std::optional<Case> nearest_supported(const Case& planned) const {
@@ -128,7 +130,7 @@ class PythonBench {
   }
 
   Arguments arguments_;
-  Session session_{"run", arguments_};
+  std::optional<Session> session_;
   nb::object plugin_;
   Call call_;
   Activity activity_;

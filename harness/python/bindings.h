@@ -15,6 +15,7 @@ namespace nb = nanobind;
 
 void bind_descriptions(nb::module_& module);
 void bind_conventions(nb::module_& module);
+void bind_formula(nb::module_& module);
 void bind_plugin(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_bench(nb::module_& module);

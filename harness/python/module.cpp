@@ -33,6 +33,7 @@ NB_MODULE(_core, module) {
   module.def("own_program", [] { return own_program().string(); });
   bind_descriptions(module);
   bind_conventions(module);
+  bind_formula(module);
   bind_plugin(module);
   bind_records(module);
   bind_bench(module);

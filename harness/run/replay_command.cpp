@@ -97,11 +97,11 @@ std::string doubt_about(const Record& replayed, const Setup& setup, bool unchang
 }
 
 ExitCode replay_case(const Arguments& arguments) {
-  const Case replayed = parse_case(arguments.operands.front());
+  Session session("replay", arguments);
+  const Case replayed = session.read_case(arguments.operands.front());
   if (arguments.has("dump")) require_room_for_dump(arguments.text("dump"), arguments.text("inputs"));
   std::vector<std::string> after;
   for (const std::string& line : arguments.all("after")) after.push_back(parse_case(line).line());
-  Session session("replay", arguments);
   const Setup setup = session.open_setup_for(replayed);
   session.plan_lines({replayed.line()});
   session.record([&] {

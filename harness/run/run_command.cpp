@@ -126,7 +126,7 @@ ExitCode run(const Arguments& arguments) {
   const double seconds = arguments.has("time") ? parse_duration(arguments.text("time"), "--time") : Deadline::kNever;
   const double shrink_seconds = parse_duration(arguments.text("shrink-time", "30s"), "--shrink-time");
   Session session("run", arguments);
-  PlanRequest request = read_request(arguments, session, shard);
+  PlanRequest request = session.reading([&] { return read_request(arguments, session, shard); });
   if (arguments.has("dry-run")) return print_plan(Planner(request), shard);
 
   std::optional<Run> baseline;

@@ -41,7 +41,7 @@ bool is_listed_for(const ListedCase& entry, const Backend& backend) {
 
 FailureMemory::FailureMemory(fs::path file) : file_(std::move(file)) {
   std::error_code ignored;
-  if (!file_.empty() && fs::exists(file_, ignored)) entries_ = read_case_list(file_);
+  if (!file_.empty() && fs::exists(file_, ignored)) entries_ = read_past_failures(file_);
 }
 
 std::vector<ListedCase> FailureMemory::recall(const Backend& backend) const {

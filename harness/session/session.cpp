@@ -79,9 +79,10 @@ Flag failures_flag() {
           "The list of past failures. Default: lockstep-failures.txt, if it or lockstep.toml exists."};
 }
 
-Session::Session(std::string command, const Arguments& arguments)
+Session::Session(std::string command, const Arguments& arguments, Opening opening)
     : arguments_(arguments),
-      settings_(load_settings(arguments.text("settings"))),
+      early_(arguments, opening),
+      settings_(early_.load_settings()),
       memory_(memory_file(arguments, settings_)),
       out_path_(arguments.text("out", "lockstep-out")),
       jobs_(static_cast<int>(arguments.number("jobs", 0, 1, kMostJobs))) {
@@ -126,7 +127,7 @@ Setup Session::open_setup(const std::string& backend, const std::string& device,
         fmt::format("--inputs: there is no '{}'. Give a folder of .npy files, as replay --dump writes.", inputs));
   }
   Setup setup{
-      .target = open_target(backend, device, checks), .inputs = inputs, .known = known_failures_of(settings_, backend)};
+      .target = early_.open(backend, device, checks), .inputs = inputs, .known = known_failures_of(settings_, backend)};
   if (!setup.target.cards.empty()) setup.cards = std::make_shared<CardPool>(setup.target);
   return setup;
 }

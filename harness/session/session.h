@@ -10,6 +10,7 @@
 
 #include "harness/cli/command.h"
 #include "harness/session/bench.h"
+#include "harness/session/early_targets.h"
 #include "harness/session/failure_memory.h"
 #include "harness/session/settings.h"
 #include "reports/abridger.h"
@@ -25,7 +26,16 @@ Flag failures_flag();
 
 class Session {
  public:
-  Session(std::string command, const Arguments& arguments);
+  Session(std::string command, const Arguments& arguments, Opening opening = Opening::by_name);
+
+  // Runs something that reads case lines or operators' names, which may be those of a backend's own.
+  template <class Read>
+  auto reading(const Read& read) const {
+    return early_.reading(read);
+  }
+  Case read_case(const std::string& line) const {
+    return reading([&] { return parse_case(line); });
+  }
 
   const Settings& settings() const { return settings_; }
   const std::filesystem::path& out_path() const { return out_path_; }
@@ -79,6 +89,7 @@ class Session {
   void print_tip() const;
 
   const Arguments& arguments_;
+  EarlyTargets early_;
   Settings settings_;
   FailureMemory memory_;
   std::filesystem::path out_path_;

@@ -65,20 +65,30 @@ KnownFailure read_known_failure(const TomlTable& table) {
   return known;
 }
 
+std::vector<std::string> backends_in(const TomlTable& file, const fs::path& folder) {
+  file.expect_at_most("backends", kMostSuiteFiles);
+  std::vector<std::string> backends = texts(file, "backends");
+  for (std::string& name : backends) {
+    if (fs::path(name).has_extension()) name = (folder / name).string();
+  }
+  return backends;
+}
+
+fs::path settings_path(const std::string& chosen) {
+  return chosen == "none" ? fs::path() : chosen.empty() ? find_settings() : fs::path(chosen);
+}
+
 Settings read_settings(const fs::path& path) {
   const TomlTable file = TomlTable::read(path);
   file.expect_keys({"format", "backends", "suites", "operators", "thresholds", "require", "known", "failures"});
   file.expect_at_most("thresholds", kMostThresholds);
-  for (const char* key : {"backends", "suites"}) file.expect_at_most(key, kMostSuiteFiles);
+  file.expect_at_most("suites", kMostSuiteFiles);
   for (const char* key : {"operators", "require", "known"}) file.expect_at_most(key, kMostPatterns);
   const fs::path folder = path.parent_path();
   Settings settings{.file = path,
+                    .backends = backends_in(file, folder),
                     .thresholds = file.integers("thresholds", 1, INT32_MAX - 1),
                     .failures = folder / file.text("failures", kFailuresName)};
-  file.for_each_text("backends", [&](const std::string& name) {
-    const bool is_path = fs::path(name).has_extension();
-    settings.backends.push_back(is_path ? (folder / name).string() : name);
-  });
   file.for_each_text("suites", [&](const std::string& name) {
     const Suite suite = load_suite(name, folder);
     if (!settings.suite) settings.suite.emplace();
@@ -104,9 +114,13 @@ Settings read_settings(const fs::path& path) {
 }  // namespace
 
 Settings load_settings(const std::string& chosen) {
-  if (chosen == "none") return {};
-  const fs::path path = chosen.empty() ? find_settings() : fs::path(chosen);
+  const fs::path path = settings_path(chosen);
   return path.empty() ? Settings() : read_settings(path);
+}
+
+std::vector<std::string> backends_in_settings(const std::string& chosen) {
+  const fs::path path = settings_path(chosen);
+  return path.empty() ? std::vector<std::string>() : backends_in(TomlTable::read(path), path.parent_path());
 }
 
 std::vector<KnownFailure> known_failures_of(const Settings& settings, const std::string& backend) {

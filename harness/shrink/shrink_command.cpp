@@ -6,10 +6,10 @@ namespace lockstep {
 namespace {
 
 ExitCode shrink(const Arguments& arguments) {
-  const Case failing = parse_case(arguments.operands.front());
   const double seconds = parse_duration(arguments.text("time", "2m"), "--time");
   const uint64_t tries = arguments.number("tries", 20, 1);
   Session session("shrink", arguments);
+  const Case failing = session.read_case(arguments.operands.front());
   const Setup setup = session.open_setup_for(failing);
   session.plan_lines({failing.line()});
 

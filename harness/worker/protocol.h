@@ -20,6 +20,10 @@ using Message = std::vector<std::string>;
 inline constexpr const char* kAnswer = "answer";
 inline constexpr const char* kLastAnswer = "last answer";  // the process is unfit for another case
 
+// A worker describes a backend in threes: an operator, "backward" or "", and the declarations; or an operator of the
+// backend's own, this word, and its description.
+inline constexpr const char* kDefinition = "definition";
+
 // False if the other side is gone.
 bool send_message(int socket, const Message& message);
 

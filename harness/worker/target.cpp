@@ -10,6 +10,7 @@
 #include "harness/worker/ask.h"
 #include "harness/worker/cudnn_plugins.h"
 #include "harness/worker/python_backend.h"
+#include "reference/defined/definition.h"
 #include "support/file.h"
 #include "support/installation.h"
 #include "support/numbers.h"
@@ -73,16 +74,22 @@ Message describe(const fs::path& file) {
   }
 }
 
-std::vector<Entry> entries_in(const Message& fields) {
+// Also lists the operators that the backend defines.
+std::vector<Entry> entries_in(const Message& fields, const std::string& source) {
   std::vector<Entry> entries;
-  for (size_t i = 0; i + 2 < fields.size(); i += 3)
-    entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
+  for (size_t i = 0; i + 2 < fields.size(); i += 3) {
+    if (fields[i + 1] == kDefinition) {
+      define_operator({.name = fields[i], .description = fields[i + 2]}, source);
+    } else {
+      entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
+    }
+  }
   return entries;
 }
 
 std::vector<Entry> entries_of(const fs::path& file) {
   if (!inspect_binary(file)) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
-  return entries_in(describe(file));
+  return entries_in(describe(file), file);
 }
 
 Error naming_backend(const std::string& name, const Error& error) {
@@ -98,7 +105,7 @@ Target open_python_target(const std::string& name, const std::string& device, co
     const Message fields = ask({"describe", plugin, device}, {}, ExitCode::bad_input);
     Target target{.device = fields.at(0), .description = fields.at(1), .checks = checks};
     target.backend = {.name = name, .file = plugin, .hash = fields.at(2), .needs_an_operator = !fields.at(3).empty()};
-    target.backend.declarations = parse_declarations(entries_in({fields.begin() + 4, fields.end()}));
+    target.backend.declarations = parse_declarations(entries_in({fields.begin() + 4, fields.end()}, name));
     return target;
   } catch (const Error& error) {
     throw naming_backend(name, error);

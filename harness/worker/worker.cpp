@@ -6,9 +6,12 @@
 #include <csignal>
 
 #include "harness/worker/watchdog.h"
+#include "reference/operators.h"
 
 namespace lockstep {
 namespace {
+
+constexpr const char* kOwnPart = "Lockstep's own part of the case ";
 
 // What the backend does to its process is a failure. Anything else is Lockstep's own defect, or the machine's.
 Record record_of_loss(const Activity& activity, const Watchdog::Excess& loss) {
@@ -17,7 +20,7 @@ Record record_of_loss(const Activity& activity, const Watchdog::Excess& loss) {
         .status = Status::error,
         .reason = "the worker " + loss.what + " inside the virtual GPU: a defect in Lockstep, or a bad host pointer"};
   }
-  if (!activity.in_backend) return {.status = Status::error, .reason = "Lockstep's own part of the case " + loss.what};
+  if (!activity.in_backend) return {.status = Status::error, .reason = kOwnPart + loss.what};
   const std::string site = Activity::read(activity.crash_site);
   const Finding finding{
       .kind = loss.kind,
@@ -110,6 +113,9 @@ void label_record(Record& record, const Case& subject, const Target& target) {
 Record Worker::finish(Record record) {
   label_record(record, task_->job.subject, target_);
   record.seconds = task_->watchdog.seconds_since_start();
+  if (record.reason.starts_with(kOwnPart) && provenance_of(*task_->job.subject.op)) {
+    record.reason += ". The operator is the backend's own, and its formula runs in that part";
+  }
   const bool went_wrong = record.status == Status::fail || record.status == Status::error;
   const std::string printed = process_->take_output();
   if (!printed.empty() && (went_wrong || task_->job.detail == Detail::everything)) {

@@ -6,6 +6,7 @@
 gives the exact results. docs/python.md is the manual.
 """
 
+from lockstep import formula
 from lockstep._core import Finding, Record, __version__
 from lockstep.case_tests import as_tests
 from lockstep.checking import Checker, check
@@ -31,6 +32,7 @@ __all__ = [
     "as_tests",
     "assert_conforms",
     "check",
+    "formula",
     "generate_inputs",
     "implementation",
     "record",

@@ -15,6 +15,11 @@ from lockstep.implementations import Function, title_of
 SPECIAL = ("options", "training", "saved", "kept")
 
 
+def typed(option: _core.Option, text: str) -> Any:
+    readers: dict[str, Any] = {"size": int, "integer": int, "real": float, "flag": "1".__eq__, "choice": str}
+    return readers[option.kind](text)
+
+
 class Vocabulary:
     """The names that an operator gives to a function in some conventions."""
 
@@ -37,8 +42,7 @@ class Vocabulary:
         return [spec.name for spec in self.conventions.tensors(given) if spec.role == role]
 
     def typed(self, options: Mapping[str, str]) -> dict[str, Any]:
-        readers: dict[str, Any] = {"size": int, "integer": int, "real": float, "flag": "1".__eq__, "choice": str}
-        return {name: readers[self.options[name].kind](text) for name, text in options.items()}
+        return {name: typed(self.options[name], text) for name, text in options.items()}
 
 
 def parameters_of(function: Function) -> list[Parameter]:

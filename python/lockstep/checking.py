@@ -253,7 +253,8 @@ def check(
     if _naming.is_only_being_imported():
         return Result([], gaps=["It was not run, since its script was only being imported."])
     op = name_of(op)
-    _core.operator_options(op)  # a misspelt operator is the first thing to say
+    if not isinstance(implementation, str | os.PathLike):  # a backend that is yet to be opened may define it
+        _core.operator_options(op)  # a misspelt operator is the first thing to say
     declarations = Implementation(
         op, check, dtypes=dtypes, options=options, preset=preset, declare=declare
     ).declarations()

@@ -15,8 +15,8 @@ void append(std::vector<Option>& options, const std::vector<Option>& more) {
   options.insert(options.end(), more.begin(), more.end());
 }
 
-std::vector<Option> state_options(const std::string& state) {
-  return {flag_option(state + "0", true, "the initial " + state + " is given; otherwise it is zero"),
+std::vector<Option> state_options(const std::string& state, const std::string& otherwise = "zero") {
+  return {flag_option(state + "0", true, "the initial " + state + " is given; otherwise it is " + otherwise),
           flag_option(state + "_n", true, "the final " + state + " is an output, with an upstream gradient")};
 }
 
@@ -29,7 +29,7 @@ std::vector<Option> rate_options(const Cell& cell) {
   add(cell.carries_c, "zoneout_c", "the same for c, with a mask of its own");
   add(cell.has_recurrent_matrix, "dropconnect", "dropout on R, with one mask for the whole call");
   add(true, "variational_x", "dropout on x where it enters the gates, with one mask for all steps");
-  add(true, "variational_h", "the same on h");
+  add(cell.has_variational_h, "variational_h", "the same on h");
   add(cell.has_candidate, "candidate_dropout", "dropout on the candidate, with a new mask at each step");
   add(true, "dropout", "dropout between layers; with one layer it does nothing");
   return rates;
@@ -45,9 +45,9 @@ std::vector<Option> stack_options(const Cell& cell) {
                    flag_option("history", false, "c at every step and the lower layers' y are outputs too")});
   if (cell.carries_h) append(options, state_options("h"));
   if (cell.carries_c) append(options, state_options("c"));
+  for (const ExtraState& state : cell.extra_states) append(options, state_options(state.name, "a constant"));
   append(options, rate_options(cell));
-  append(options, {masks_option(), weights_option(),
-                   values_option({"large", "offset", "negative", "constant", "ties", "special"})});
+  append(options, {masks_option(), weights_option(), values_option(cell.regimes)});
   return options;
 }
 

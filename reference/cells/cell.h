@@ -36,9 +36,10 @@ struct Dropout {
 
 // What one step reads. Every array is [N, ·].
 struct StepInput {
-  Array x;       // as it enters a product: after variational dropout
-  Array bare_x;  // before that
-  Array h, c;    // the previous state
+  Array x;                   // as it enters a product: after variational dropout
+  Array bare_x;              // before that
+  Array h, c;                // the previous state
+  std::vector<Array> extra;  // and the cell's extra states
   Dropout drop_h;
   Dropout drop_candidate;
   Array observed_h;  // the h that the device made of this step, where it shows it
@@ -47,12 +48,25 @@ struct StepInput {
 // The new state, before zoneout.
 struct Proposal {
   Array h, c;
+  std::vector<Array> extra;
 };
 
 using CellStep = std::function<Proposal(const StepInput&)>;
 
 // A sweep's parameter by its plain name, absent if the case has none. R comes with DropConnect applied.
 using Parameters = std::function<Array(std::string_view name)>;
+
+// A state beside h and c, such as a normaliser. It has its own initial value, history and final value, and no zoneout.
+struct ExtraState {
+  struct Initial {
+    Axis width;
+    Fill fill;
+    double otherwise = 0;  // where the case gives none
+  };
+
+  std::string name;
+  std::function<Initial(const Sweep&)> initial;
+};
 
 struct Cell {
   std::string name;
@@ -65,9 +79,12 @@ struct Cell {
   bool carries_c = false;
   bool has_recurrent_matrix = true;
   bool has_candidate = false;
+  bool has_variational_h = true;
+  std::vector<ExtraState> extra_states;
+  std::vector<std::string> regimes = {"large", "offset", "negative", "constant", "ties", "special"};  // of `values`
 
-  std::vector<TensorSpec> (*parameters)(const Sweep&) = nullptr;
-  CellStep (*bind)(const Sweep&, const Parameters&) = nullptr;
+  std::function<std::vector<TensorSpec>(const Sweep&)> parameters;
+  std::function<CellStep(const Sweep&, const Parameters&)> bind;
 };
 
 Operator cell_operator(const Cell& cell);

@@ -55,6 +55,10 @@ std::vector<TensorSpec> Stack::inputs_of(const Sweep& sweep) const {
   std::vector<TensorSpec> specs = cell_.parameters(sweep);
   if (cell_.carries_h && options_.flag("h0")) specs.push_back(input("h0", {batch, sweep.output}, uniform_fill(-1, 1)));
   if (cell_.carries_c && options_.flag("c0")) specs.push_back(input("c0", {batch, sweep.hidden}, normal_fill()));
+  for (const ExtraState& state : cell_.extra_states) {
+    const ExtraState::Initial initial = state.initial(sweep);
+    if (options_.flag(state.name + "0")) specs.push_back(input(state.name + "0", {batch, initial.width}, initial.fill));
+  }
 
   const auto add_mask = [&](const char* name, const char* key, std::vector<Axis> axes) {
     const double rate = real_or_zero(options_, key);
@@ -80,6 +84,13 @@ std::vector<TensorSpec> Stack::state_outputs_of(const Sweep& sweep) const {
   }
   if (cell_.carries_h && options_.flag("h_n")) specs.push_back(output("h_n", {batch, sweep.output}));
   if (cell_.carries_c && options_.flag("c_n")) specs.push_back(output("c_n", {batch, sweep.hidden}));
+  for (const ExtraState& state : cell_.extra_states) {
+    const Axis width = state.initial(sweep).width;
+    if (options_.flag("history")) {
+      specs.push_back(padded(output(state.name + "_history", time_major_axes(options_, width)), options_));
+    }
+    if (options_.flag(state.name + "_n")) specs.push_back(output(state.name + "_n", {batch, width}));
+  }
   return specs;
 }
 

@@ -10,12 +10,14 @@ namespace {
 
 Array at_or_absent(const Array& sequence, int64_t t) { return sequence ? at(sequence, t) : Array(); }
 
-// How one state, h or c, passes from step to step.
+// How one state passes from step to step.
 struct Carry {
-  Array Proposal::*member;
+  std::string name;
   Array zoneout_mask;  // [T, N, ·], in training
   double zoneout = 0;
   Array observed;  // [T, N, ·], where the device shows this state
+
+  bool is_h = false, is_c = false;  // neither: an extra state
 
   // Arithmetic and not a selection, because kernels write it so and it is the less exact.
   Array zone(int64_t t, const Array& before, const Array& proposed) const {
@@ -28,7 +30,7 @@ struct Carry {
   bool shows_proposal() const { return observed && (zoneout == 0 || zoneout_mask); }
 };
 
-// One step of a sweep. Its state is in the order of `carries`; its outputs are h and, with `history`, c.
+// One step of a sweep. Its state is in the order of `carries`; its outputs are h and, with `history`, the other states.
 struct TimeStep {
   CellStep cell;
   std::vector<Carry> carries;
@@ -44,9 +46,9 @@ struct TimeStep {
                     .drop_h = drop_h,
                     .drop_candidate = {at_or_absent(drop_candidate.mask, t), drop_candidate.rate}};
     for (size_t i = 0; i < carries.size(); ++i) {
-      const bool is_h = carries[i].member == &Proposal::h;
-      (is_h ? input.h : input.c) = state[i];
-      if (is_h && carries[i].shows_proposal()) input.observed_h = at(carries[i].observed, t);
+      const Carry& carry = carries[i];
+      (carry.is_h ? input.h : carry.is_c ? input.c : input.extra.emplace_back()) = state[i];
+      if (carry.is_h && carry.shows_proposal()) input.observed_h = at(carry.observed, t);
     }
     return input;
   }
@@ -54,14 +56,16 @@ struct TimeStep {
   Step operator()(int64_t t, const std::vector<Array>& state) const {
     Proposal next = cell(input_at(t, state));
     Step step;
-    for (size_t i = 0; i < carries.size(); ++i) {
+    for (size_t i = 0, extra = 0; i < carries.size(); ++i) {
       const Carry& carry = carries[i];
-      Array& value = next.*carry.member;
+      Array& value = carry.is_h ? next.h : carry.is_c ? next.c : next.extra.at(extra++);
       value = carry.zone(t, state[i], value);
       step.state.push_back(padding.at_step(t, force(value, at_or_absent(carry.observed, t)), state[i]));
     }
     step.outputs.push_back(padding.at_step(t, next.h, 0.0));
-    if (history) step.outputs.push_back(padding.at_step(t, next.c, 0.0));
+    if (!history) return step;
+    if (next.c) step.outputs.push_back(padding.at_step(t, next.c, 0.0));
+    for (const Array& value : next.extra) step.outputs.push_back(padding.at_step(t, value, 0.0));
     return step;
   }
 };
@@ -83,26 +87,34 @@ Array Stack::run_sweep(Pass& pass, const Sweep& sweep, const Array& x, const Arr
                 .drop_x = dropout("variational_x_mask", "variational_x"),
                 .drop_h = dropout("variational_h_mask", "variational_h"),
                 .drop_candidate = dropout("candidate_mask", "candidate_dropout"),
-                .history = cell_.carries_c && options_.flag("history")};
+                .history = options_.flag("history")};
 
   std::vector<Array> initial;
-  const auto start = [&](const Array& state, const Axis& width) {
-    initial.push_back(state ? state : full(x, {x.size(1), width.size}, 0));
+  const auto carry = [&](Carry added, const Axis& width, double otherwise = 0) {
+    const Array state = given(added.name + "0");
+    initial.push_back(state ? state : full(x, {x.size(1), width.size}, otherwise));
+    added.observed = added.is_h ? observed_y : pass.observed(name_of(added.name + "_history", sweep));
+    step.carries.push_back(std::move(added));
   };
   if (cell_.carries_h) {
-    step.carries.push_back({&Proposal::h, given("zoneout_mask"), options_.real("zoneout"), observed_y});
-    start(given("h0"), sweep.output);
+    carry({.name = "h", .zoneout_mask = given("zoneout_mask"), .zoneout = options_.real("zoneout"), .is_h = true},
+          sweep.output);
   }
   if (cell_.carries_c) {
-    const Array observed_c = step.history ? pass.observed(name_of("c_history", sweep)) : Array();
-    step.carries.push_back({&Proposal::c, given("zoneout_c_mask"), options_.real("zoneout_c"), observed_c});
-    start(given("c0"), sweep.hidden);
+    carry({.name = "c", .zoneout_mask = given("zoneout_c_mask"), .zoneout = options_.real("zoneout_c"), .is_c = true},
+          sweep.hidden);
+  }
+  for (const ExtraState& state : cell_.extra_states) {
+    const ExtraState::Initial start = state.initial(sweep);
+    carry({.name = state.name}, start.width, start.otherwise);
   }
 
   const Step result = scan(x.size(0), sweep.reverse, std::move(initial), step);
-  if (step.history) pass.output(name_of("c_history", sweep), result.outputs[1]);
-  if (cell_.carries_h && options_.flag("h_n")) pass.output(name_of("h_n", sweep), result.state.front());
-  if (cell_.carries_c && options_.flag("c_n")) pass.output(name_of("c_n", sweep), result.state.back());
+  for (size_t i = 0, output = 1; i < step.carries.size(); ++i) {
+    const std::string& name = step.carries[i].name;
+    if (step.history && !step.carries[i].is_h) pass.output(name_of(name + "_history", sweep), result.outputs[output++]);
+    if (options_.flag(name + "_n")) pass.output(name_of(name + "_n", sweep), result.state[i]);
+  }
   return result.outputs[0];
 }
 

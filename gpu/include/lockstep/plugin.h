@@ -70,10 +70,14 @@ typedef struct LockstepOperator {
   void (*destroy)(void* object);                        /* may be NULL */
 } LockstepOperator;
 
+struct LockstepDefinition;
+
 typedef struct LockstepPlugin {
   uint32_t version; /* LOCKSTEP_PLUGIN_VERSION */
   size_t size;
   const LockstepOperator* (*operator_at)(size_t index); /* NULL past the last */
+  /* Operators that the plugin defines itself, as formula.h describes; NULL past the last. May be NULL. */
+  const struct LockstepDefinition* (*definition_at)(size_t index);
 } LockstepPlugin;
 
 /* Must work without a device. */

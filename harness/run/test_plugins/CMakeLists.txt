@@ -1,6 +1,6 @@
 # Plugins that the commands' tests run. Each is built as test_plugins/NAME.so.
 
-set(sources host_mse.cpp card_sum.cpp stand_in_cuda.cpp)
+set(sources host_mse.cpp own_loss.cpp card_sum.cpp stand_in_cuda.cpp)
 if(CMAKE_CUDA_COMPILER)
   list(APPEND sources ticket_sum.cu)
 endif()
@@ -11,3 +11,17 @@ foreach(source ${sources})
   target_include_directories(test-plugin-${name} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(test-plugin-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
 endforeach()
+
+# The example cell, with the stabiliser's gradient left out.
+if(CMAKE_CUDA_COMPILER)
+  set(example ${PROJECT_SOURCE_DIR}/examples/slstm)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example}/slstm_kernels.cuh)
+  file(READ ${example}/slstm_kernels.cuh kernels)
+  string(REPLACE "dm = d.m - di - dkept" "dm = d.m" kernels "${kernels}")
+  file(CONFIGURE OUTPUT slstm_kernels.cuh CONTENT "${kernels}" @ONLY)
+  configure_file(${example}/slstm.cu slstm.cu COPYONLY)
+  add_library(test-plugin-planted_slstm MODULE ${example}/definition.cpp ${CMAKE_CURRENT_BINARY_DIR}/slstm.cu)
+  target_link_libraries(test-plugin-planted_slstm PRIVATE lockstep-plugin)
+  target_include_directories(test-plugin-planted_slstm PRIVATE ${example})
+  set_target_properties(test-plugin-planted_slstm PROPERTIES PREFIX "" OUTPUT_NAME planted_slstm EXPORT_COMPILE_COMMANDS OFF)
+endif()

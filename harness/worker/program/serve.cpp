@@ -8,6 +8,7 @@
 #include "harness/worker/checks/examine.h"
 #include "harness/worker/checks/user_tensors.h"
 #include "harness/worker/protocol.h"
+#include "reference/operators.h"
 
 namespace lockstep {
 namespace {
@@ -64,10 +65,13 @@ void serve(Server& server) {
   keep_freed_memory();
   Inbox inbox(kChannelDescriptor);
   while (const std::optional<Message> message = inbox.receive(true)) {
-    const Job job = job_from(*message);
-    Record record = server.run(job);
-    record.line = job.subject.line();
-    const bool fit = server.is_fit_after(record);
+    // An operator that is unknown here is another backend's own.
+    const std::string &line = message->at(0), op = line.substr(0, line.find(':'));
+    const bool known = find_operator(op) != nullptr;
+    Record record = known ? server.run(job_from(*message))
+                          : Record{.status = Status::unsupported, .reason = "the backend has no " + op};
+    record.line = line;
+    const bool fit = !known || server.is_fit_after(record);
     if (!send_message(kChannelDescriptor, {fit ? kAnswer : kLastAnswer, to_json_text(record)}) || !fit) return;
   }
 }

@@ -8,6 +8,10 @@
 
 #include <csignal>
 #include <fstream>
+#include <set>
+
+#include "reference/defined/definition.h"
+#include "reference/operators.h"
 
 namespace lockstep {
 
@@ -27,7 +31,14 @@ Activity* bind_to_parent() {
 
 Message describe(const PluginFile& plugin) {
   Message reply{kAnswer};
+  std::set<const Operator*> described;
   for (const Entry& entry : plugin.entries()) {
+    // The parent may know the operator from another backend, but the formula has to be in this one.
+    const Operator& op = operator_named(entry.op);
+    if (const auto provenance = provenance_of(op); provenance && described.insert(&op).second) {
+      try_formula(op);
+      reply.insert(reply.end(), {op.name, kDefinition, provenance->description});
+    }
     reply.insert(reply.end(), {entry.op, entry.has_backward ? "backward" : "", entry.declarations});
   }
   return reply;

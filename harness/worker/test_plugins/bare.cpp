@@ -22,6 +22,7 @@ const LockstepOperator* operator_at(size_t index) {
 
 const LockstepPlugin* lockstep_plugin() {
   if (slip("crash-on-load")) std::abort();
-  static const LockstepPlugin plugin{slip("other-version") ? 99U : LOCKSTEP_PLUGIN_VERSION, sizeof plugin, operator_at};
+  static const LockstepPlugin plugin{slip("other-version") ? 99U : LOCKSTEP_PLUGIN_VERSION, sizeof plugin, operator_at,
+                                     nullptr};
   return &plugin;
 }

@@ -1,0 +1,194 @@
+"""Operators that are defined in Python."""
+
+import os
+import subprocess
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import lockstep
+from lockstep import formula as F
+
+BUILD = Path(os.environ["LOCKSTEP_BUILD"]).resolve()
+LAYER = "family: layer\nsize: N=3 C=4\ninput: x[N,C] uniform(0.5,2)\noutput: y[N,C]"
+
+
+@F.define(
+    "min-gru",
+    """
+    family: cell
+    flag: bias=1
+    gates: z n
+    state: h
+    input: W[C,GH] weights
+    input: b[GH] bias if(bias)
+    """,
+)
+def min_gru(x, h, W, b=None):
+    z, n = F.split(x @ W if b is None else x @ W + b, 2)
+    return F.blend(F.sigmoid(z), n, h)
+
+
+def my_min_gru(x, h0, W, b, bias, last_step=None):
+    z, n = (x @ W + (b if bias else 0)).chunk(2, -1)
+    h, ys = h0, []
+    for t in range(len(x)):
+        h = torch.lerp(h.detach() if t == last_step else h, n[t], torch.sigmoid(z[t]))
+        ys.append(h)
+    return torch.stack(ys), h
+
+
+def truncated_min_gru(x, h0, W, b, bias):
+    return my_min_gru(x, h0, W, b, bias, last_step=4)
+
+
+def test_an_honest_cell_passes_here_and_in_a_worker():
+    result = lockstep.check(min_gru, my_min_gru, 60, dtypes="f32 f64")
+    assert sum(record.status == "pass" for record in result.records) >= 50
+    lockstep.check("min-gru", my_min_gru, "T=9,bias=0", isolated=True)
+
+
+def test_a_fault_is_caught_and_shrunk():
+    with pytest.raises(lockstep.CheckFailed, match=r"(?s)min-gru:T=5,N=1,C=1,H=1,.*gradient-mismatch"):
+        lockstep.check(min_gru, truncated_min_gru, "T=30")
+
+
+def test_reference_and_assert_conforms():
+    inputs = lockstep.generate_inputs("min-gru:T=5,dtype=f64")
+    leaves = {name: torch.tensor(inputs[name], requires_grad=True) for name in ("x", "h0", "W", "b")}
+    y, h_n = my_min_gru(**leaves, bias=True)
+    torch.autograd.backward([y, h_n], [torch.tensor(inputs["dy"]), torch.tensor(inputs["dh_n"])])
+    exact = lockstep.reference(min_gru, inputs)
+    np.testing.assert_allclose(exact["dW"], leaves["W"].grad, atol=1e-12)
+    lockstep.assert_conforms(min_gru, inputs, {"y": y.detach(), "dW": leaves["W"].grad})
+    with pytest.raises(lockstep.CheckFailed, match="value-mismatch"):
+        lockstep.assert_conforms(min_gru, inputs, {"y": y.detach() * (1 + 1e-9)})
+
+
+def test_the_command_reaches_it(tmp_path):
+    source = """
+        import numpy as np
+        import lockstep
+        from lockstep import formula as F
+
+        @F.define("quartic", "family: criterion\\nsize: N=5\\ninput: x[N] values\\nterms: [N]")
+        def quartic(x):
+            return x**4
+
+        @lockstep.implementation(quartic)
+        def mine(x):
+            return np.mean(x[:32] ** 4)
+    """
+    (tmp_path / "losses.py").write_text(textwrap.dedent(source))
+
+    def command(*words):
+        arguments = [BUILD / "bin/lockstep", *words, "--backend", "losses:mine"]
+        return subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    assert command("replay", "quartic:mode=eval").returncode == 0
+    assert "lockstep replay quartic:N=33," in command("shrink", "quartic:N=200,mode=eval").stdout
+
+
+def test_a_plugins_operator_can_be_checked_from_python():
+    result = lockstep.check("log-cosh", BUILD / "harness/run/test_plugins/own_loss.so", 5)
+    assert {record.op for record in result.records} == {"log-cosh"}
+    with pytest.raises(lockstep.BadInput, match="only a worker loads"):
+        lockstep.reference("log-cosh", lockstep.generate_inputs("log-cosh"))
+
+
+def running_product(x):
+    def step(t, state):
+        product = state[0] * x[t]
+        return [product], [product]
+
+    return F.scan(3, [F.full(x, [4], 1)], step)[1][0]
+
+
+ORDER = np.arange(12)[::-1].reshape(3, 4)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (lambda x: (2 - x) / (1 + x) * 3 - 1 / x + -x, None),
+        (lambda x: abs(x - 1) ** 3 + x[-1] + x[..., 1:2] + x.T[None, 0].T, None),
+        (lambda x: F.exp(x) * F.log(x) + F.log1p(x) * F.sqrt(x), lambda x: x.exp() * x.log() + x.log1p() * x.sqrt()),
+        (lambda x: F.rsqrt(x) * F.tanh(x) + F.relu(x - 1), lambda x: x.rsqrt() * x.tanh() + (x - 1).relu()),
+        (lambda x: F.softplus(x) * F.log_softmax(x), lambda x: x.exp().log1p() * x.log_softmax(-1)),
+        (lambda x: F.standardize(x, 0.5), lambda x: torch.layer_norm(x, [4], eps=0.5)),
+        (lambda x: F.maximum(x, 1) + F.minimum(x, 1.5), lambda x: x.clamp(min=1) + x.clamp(max=1.5)),
+        (lambda x: F.select(~(x < 1), x, 0) + F.select(x <= 1, 0, x), lambda x: 2 * x * (x > 1)),
+        (lambda x: F.select(F.where(x, lambda values: values > 1), x, 0), lambda x: x * (x > 1)),
+        (lambda x: F.sum(x) * F.sum(x, 0) * F.mean(x, 1), lambda x: x.sum() * x.sum(0) * x.mean(1, True)),
+        (lambda x: F.broadcast_to(F.max(x, 1)[0], [3, 4]), lambda x: x.amax(1, True).expand(3, 4)),
+        (lambda x: x @ np.ones((4, 4)) + F.constant(x, [1, 2, 3, 4]), lambda x: x.sum(1, True) + torch.arange(1, 5)),
+        (lambda x: F.gather(x, ORDER) + F.scatter_add(x, ORDER, [3, 4]), lambda x: 2 * x.flip(0, 1)),
+        (lambda x: F.concat([F.stack([F.at(x, 2)]), F.slice(x, 0, 0, 2)], 0), lambda x: x.roll(1, 0)),
+        (lambda x: F.reshape(F.transpose(x), [3, -1]), lambda x: x.T.reshape(3, 4)),
+        (lambda x: x * F.at_targets(x, F.constant(x, [0, 1, 2]))[:, None], lambda x: x * x.diagonal()[:, None]),
+        (lambda x: F.with_gradients(F.detach(x), [x], lambda dy: [dy * x]), lambda x: x * x / 2 + (x - x * x / 2).detach()),
+        (running_product, lambda x: x.cumprod(0)),
+    ],
+)
+def test_each_word_agrees_with_pytorch(ours, theirs):
+    op = F.define("word", LAYER)(ours)
+    inputs = lockstep.generate_inputs("word:dtype=f64")
+    x = torch.tensor(inputs["x"], requires_grad=True)
+    y = (theirs or ours)(x)
+    y.backward(torch.tensor(inputs["dy"]))
+    exact = lockstep.reference(op, inputs)
+    np.testing.assert_allclose(exact["y"], y.detach(), atol=1e-12)
+    np.testing.assert_allclose(exact["dx"], x.grad, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        (lambda x: 1 / 0, r"(?s)ZeroDivisionError.*test_formula.py"),
+        (lambda x: x.T, r"shape \[4, 3\], and the description says \[3, 4\]"),
+        (lambda x: x @ x, r"(?s)in matmul, it takes.*x @ x"),
+        (lambda X: X, "no input 'X'. Did you mean 'x'"),
+        (lambda x: None, "NoneType stands where an array"),
+        (lambda x: {"z": x}, "no output 'z'"),
+        (lambda x: x > 0, "a condition stands where an array must"),
+        (lambda x: x if x > 0 else -x, "Use select"),
+        (lambda x: np.sum(x), "NumPy would lose the gradient"),
+        (lambda *inputs: inputs[0], "filled by name"),
+        (lambda x: F.with_gradients(x, [x], lambda dy: dy), "must be a list"),
+    ],
+)
+def test_a_wrong_formula_is_refused_and_replaces_nothing(formula, advice):
+    F.define("wrong", LAYER)(lambda x: -x)
+    with pytest.raises(lockstep.BadInput, match=advice):
+        F.define("wrong", LAYER)(formula)
+    assert lockstep.reference("wrong", {"x": np.ones((1, 1))})["y"] == -1
+
+
+def test_a_wrong_description_is_refused():
+    with pytest.raises(lockstep.BadInput, match="line 5, 'input: w\\[K\\]'"):
+        F.define("wrong", LAYER + "\ninput: w[K]")
+    with pytest.raises(lockstep.BadInput, match="built-in operator"):
+        F.define("gru", LAYER)
+
+
+def test_an_array_that_is_kept_cannot_be_used():
+    kept = []
+    F.define("keeper", LAYER)(lambda x: kept.append(x) or x)
+    assert "earlier call" in repr(kept[0])
+    with pytest.raises(lockstep.NotChecked, match="Keep none"):
+        kept[0] + 1
+
+
+@pytest.mark.parametrize(("raised", "seen"), [(ValueError, lockstep.NotChecked), (KeyboardInterrupt, KeyboardInterrupt)])
+def test_a_formula_that_raises_in_one_case_passes_nothing(raised, seen):
+    @F.define("fussy", LAYER)
+    def fussy(x, N):
+        if N == 9:
+            raise raised
+        return x
+
+    with pytest.raises(seen):
+        lockstep.check(fussy, lambda x: x * 1, ["N=2,mode=eval", "N=9,mode=eval"])

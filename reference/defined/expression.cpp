@@ -1,0 +1,146 @@
+#include "reference/defined/expression.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+struct Infix {
+  std::string_view sign;
+  int binding;  // the higher, the tighter
+  double (*apply)(double, double);
+};
+
+constexpr double truth(bool holds) { return holds ? 1 : 0; }
+
+// A longer sign stands before the one that it starts with.
+constexpr Infix kInfixes[] = {
+    {"|", 1, [](double a, double b) { return truth(a != 0 || b != 0); }},
+    {"&", 2, [](double a, double b) { return truth(a != 0 && b != 0); }},
+    {"<=", 3, [](double a, double b) { return truth(a <= b); }},
+    {">=", 3, [](double a, double b) { return truth(a >= b); }},
+    {"!=", 3, [](double a, double b) { return truth(a != b); }},
+    {"<", 3, [](double a, double b) { return truth(a < b); }},
+    {">", 3, [](double a, double b) { return truth(a > b); }},
+    {"=", 3, [](double a, double b) { return truth(a == b); }},
+    {"+", 4, [](double a, double b) { return a + b; }},
+    {"-", 4, [](double a, double b) { return a - b; }},
+    {"*", 5, [](double a, double b) { return a * b; }},
+    {"/", 5, [](double a, double b) { return a / b; }},
+    {"%", 5, [](double a, double b) { return std::fmod(a, b); }},
+};
+
+class ExpressionParser {
+ public:
+  ExpressionParser(std::string_view text, std::span<const Option> known) : whole_(text), rest_(text), known_(known) {}
+
+  Expression parse() {
+    Expression expression = operation(0);
+    if (!trim(rest_).empty()) refuse("an operation such as + or *");
+    return expression;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view wanted) const {
+    throw bad_input(fmt::format("'{}' needs {} {}.", whole_, wanted,
+                                rest_.empty() ? "at its end" : fmt::format("before '{}'", rest_)));
+  }
+
+  bool comes(std::string_view sign) {
+    rest_ = trim(rest_);
+    return rest_.starts_with(sign);
+  }
+
+  bool take(std::string_view sign) {
+    if (!comes(sign)) return false;
+    rest_.remove_prefix(sign.size());
+    return true;
+  }
+
+  std::string take_until(std::string_view marks) {
+    rest_ = trim(rest_);
+    std::string word(rest_.substr(0, rest_.find_first_of(marks)));
+    rest_.remove_prefix(word.size());
+    return word;
+  }
+
+  // Takes the operations that bind tighter than `binding`.
+  Expression operation(int binding) {
+    Expression left = operand();
+    while (true) {
+      const Infix* infix = std::ranges::find_if(kInfixes, [&](const Infix& one) { return comes(one.sign); });
+      if (infix == std::end(kInfixes) || infix->binding <= binding) return left;
+      take(infix->sign);
+      left = [infix, a = std::move(left), b = operation(infix->binding)](const Variables& variables) {
+        return infix->apply(a(variables), b(variables));
+      };
+    }
+  }
+
+  Expression bracketed() {
+    Expression inside = operation(0);
+    if (!take(")")) refuse("')'");
+    return inside;
+  }
+
+  Expression operand() {
+    if (take("-")) return [a = operand()](const Variables& variables) { return -a(variables); };
+    if (take("(")) return bracketed();
+    if (take("sqrt(")) return [a = bracketed()](const Variables& variables) { return std::sqrt(a(variables)); };
+    if (take("floor(")) return [a = bracketed()](const Variables& variables) { return std::floor(a(variables)); };
+    if (rest_.find_first_of("0123456789.") == 0) return number();
+    const std::string name = take_until(" \t|&<>=!+-*/%()");
+    if (name.empty()) refuse("a number or a name");
+    return variable(name);
+  }
+
+  Expression number() {
+    double value = 0;
+    const auto [end, problem] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (problem != std::errc()) refuse("a valid number");
+    rest_.remove_prefix(end - rest_.data());
+    return [value](const Variables&) { return value; };
+  }
+
+  Expression variable(const std::string& name) {
+    const auto option = std::ranges::find(known_, name, &Option::name);
+    if (option == known_.end()) {
+      std::vector<std::string> names;
+      for (const Option& other : known_) names.push_back(other.name);
+      throw bad_input(fmt::format("there is no size or option '{}'. {}", name,
+                                  names.empty() ? "Add one, as in 'size: N=8'." : spelling_advice(name, names)));
+    }
+    const bool is_flag = option->values == std::vector<std::string>{"0", "1"};
+    if (option->kind == Option::Kind::choice && !is_flag) return choice_test(*option);
+    return [name](const Variables& variables) {
+      return variables.sweep != nullptr && name == "C" ? static_cast<double>(variables.sweep->input.size)
+                                                       : variables.options.real(name);
+    };
+  }
+
+  Expression choice_test(const Option& option) {
+    const bool differs = take("!=");
+    if (!differs && !take("=")) refuse(fmt::format("= or != and one of the choices of '{}'", option.name));
+    return [differs, name = option.name, choice = option.canonical(take_until(" \t|&)"))](const Variables& variables) {
+      return truth(variables.options.is(name, choice) != differs);
+    };
+  }
+
+  std::string_view whole_, rest_;
+  std::span<const Option> known_;
+};
+
+}  // namespace
+
+Expression parse_expression(std::string_view text, std::span<const Option> known) {
+  return ExpressionParser(text, known).parse();
+}
+
+}  // namespace lockstep
