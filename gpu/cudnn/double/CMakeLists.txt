@@ -21,3 +21,8 @@ target_link_options(hide-cudnn PRIVATE -fno-sanitize=all LINKER:--as-needed)
 file(CONFIGURE OUTPUT real-library.txt CONTENT "${LOCKSTEP_CUDNN_LIBRARY}")
 lockstep_python_tests(cudnn.adapters test_adapters.py)
 lockstep_python_tests(cudnn.library test_library.py)
+if(LOCKSTEP_SANITIZE)
+  # Python loads the double, so it needs the sanitizer ahead of all else.
+  set_property(TEST cudnn.library APPEND PROPERTY ENVIRONMENT
+               LD_PRELOAD=${LOCKSTEP_SANITIZER_RUNTIME}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
+endif()
