@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <initializer_list>
 
 #include "gpu/virtual/probes/probe.h"
 
@@ -147,6 +149,18 @@ PROBE(events_measure_time, "refused") {
   EXPECT(milliseconds > 0 && cudaEventElapsedTime(&milliseconds, start, unused) == cudaErrorInvalidResourceHandle);
   EXPECT(cudaEventRecordWithFlags(start, nullptr, cudaEventRecordExternal) != cudaSuccess);
   EXPECT(cudaStreamWaitEvent(nullptr, start, cudaEventWaitExternal) != cudaSuccess);
+}
+
+__global__ void exponentiate(float* value) { *value = expf(*value); }
+
+// Of all arguments, these take the virtual GPU's expf furthest from the truth.
+PROBE(expf_stays_within_two_ulp, "clean") {
+  for (const float argument : {-0x1.bb64bap+0F, 0x1.c9b3cp+5F, 0x1.0e64e2p+0F}) {
+    const Buffer<float> value(1, argument);
+    exponentiate<<<1, 1>>>(value);
+    const auto rounded = static_cast<float>(std::exp(double{argument}));
+    EXPECT(std::abs(value.at(0) - rounded) <= 2 * (std::nextafter(rounded, INFINITY) - rounded));
+  }
 }
 
 __global__ void touch_shared(int bytes) {

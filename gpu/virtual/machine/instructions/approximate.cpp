@@ -71,6 +71,8 @@ void powers_of_two(Registers& registers, const Instruction& instruction) {
   constexpr float kTerms[] = {1.52527338e-5F, 1.54035304e-4F, 1.33335581e-3F, 9.61812911e-3F,
                               5.55041087e-2F, 0.240226507F,   0.693147181F};
   constexpr float kRounder = 0x1.8p23F, kAddedSpacings = 0.81F;
+  // Below this the series errs most by itself, and any more would take expf past its own bound of 2 ulp.
+  constexpr float kLowEnd = -0.495F;
   const Mode mode{instruction.mode};
   const float* powers = input_cells<float, 0>(registers, instruction);
   alignas(32) float fractions[kWarpSize], slopes[kWarpSize], added[kWarpSize];
@@ -86,7 +88,8 @@ void powers_of_two(Registers& registers, const Instruction& instruction) {
     for_all_lanes([&](int lane) { slopes[lane] = slopes[lane] * fractions[lane] + term; });
   }
   for_all_lanes([&](int lane) {
-    const float fraction = fractions[lane], spacing = fraction == 0 ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
+    const float fraction = fractions[lane];
+    const float spacing = ((fraction == 0) | (fraction < kLowEnd)) ? 0 : fraction < 0 ? 0x1p-24F : 0x1p-23F;
     added[lane] = static_cast<float>(hash_of(fraction)) * (0x1p-31F * kAddedSpacings) * spacing;
   });
   set_lanes<float>(registers, instruction.packed_output, [&](int lane) {
