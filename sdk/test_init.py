@@ -16,7 +16,9 @@ OPERATORS = [entry["name"] for entry in json.loads(LISTING)["operators"]]
 @cache
 def symbols(source, kind):
     """The backend's own symbols that the object of this source has or needs."""
-    listed = subprocess.check_output(["nm", kind, BUILD / f"gpu/cuda/CMakeFiles/cuda-kernels.dir/{source}.o"], text=True)
+    listed = subprocess.check_output(
+        ["nm", kind, BUILD / f"gpu/cuda/CMakeFiles/cuda-kernels.dir/{source}.o"], text=True
+    )
     return {line.split()[-1] for line in listed.splitlines() if "8lockstep4cuda" in line}
 
 

@@ -1,7 +1,7 @@
 """Follows the manual's two walkthroughs by doing what their code blocks say.
 
-A block `sh` is run, and its last command may end in "# exits N". A block `text` must be in what that printed, with … for
-anything. Any other block is the file that its first line names.
+A block `sh` is run, and its last command may end in "# exits N". A block `text` must be in what that printed, with …
+for anything. Any other block is the file that its first line names.
 """
 
 import re

@@ -117,4 +117,6 @@ def test_a_shell_completes_a_whole_line(tmp_path, shell):
     typed = "lockstep ru\tgr\tzoneo\t0.5,dtype=b\t --sui\tsmo\t--backend libm\t"
     # Control-A goes to the start of the line.
     on_a_terminal(command, tmp_path, f"{typed} >line\x01echo \nexit\n")
-    assert (tmp_path / "line").read_text() == "lockstep run gru:zoneout=0.5,dtype=bf16 --suite smoke --backend libmine.so\n"
+    assert (
+        tmp_path / "line"
+    ).read_text() == "lockstep run gru:zoneout=0.5,dtype=bf16 --suite smoke --backend libmine.so\n"

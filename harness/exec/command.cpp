@@ -235,7 +235,7 @@ class Execution {
 Command exec_command() {
   return {
       .name = "exec",
-      .summary = "Run any CUDA program on the virtual GPU, with its checks",
+      .summary = "Run any CUDA program on the virtual GPU, with its checks.",
       .operands = {.usage = "-- PROGRAM ARGS...", .least = 1, .most = Operands::kAny, .verbatim = true},
       .flags = {{"seed", "N", "Decides the whole schedule (default 1)"},
                 {"seeds", "A..B", "Run once under every seed from A to B"},

@@ -60,7 +60,7 @@ ExitCode report(const Arguments& arguments) {
 
 Command report_command() {
   return {.name = "report",
-          .summary = "Merge shards or runs, compare them, and write the reports",
+          .summary = "Merge shards or runs, compare them, and write the reports.",
           .operands = {"DIR...", 1, Operands::kAny},
           .flags = {{"out", "DIR", "Where the merged run and its reports go (default lockstep-out)"},
                     {"baseline", "DIR", "An earlier run: show what newly fails, what was fixed and where errors grew"},

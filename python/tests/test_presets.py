@@ -5,13 +5,14 @@ PyTorch's and ONNX's code is the library's own. That of Keras and Paddle is writ
 
 from functools import partial
 
-import lockstep
 import numpy as np
 import pytest
 import torch
 from onnx.backend.test.case.node.gru import GRU_Helper
 from onnx.backend.test.case.node.lstm import LSTM_Helper
 from onnx.backend.test.case.node.rnn import RNN_Helper
+
+import lockstep
 
 
 def pytorch_rnn_or_gru(function, x, W, R, bx, br, h0):
@@ -111,7 +112,9 @@ LIBRARIES = [
 def check(start, function, preset, **keywords):
     framework = "numpy" if preset == "onnx" else "torch"
     line = start + "T=4,N=3,C=5,H=6,dtype=f64"
-    return lockstep.check(line.split(":")[0], function, line, framework=framework, dtypes="f64", preset=preset, **keywords)
+    return lockstep.check(
+        line.split(":")[0], function, line, framework=framework, dtypes="f64", preset=preset, **keywords
+    )
 
 
 @pytest.mark.parametrize(("preset", "start", "function", "adjustment"), LIBRARIES)

@@ -91,7 +91,7 @@ ExitCode diff(const Arguments& arguments) {
 
 Command diff_command() {
   return {.name = "diff",
-          .summary = "Compare saved tensors: .npy, .npz, safetensors, or folders of them",
+          .summary = "Compare saved tensors: .npy, .npz, safetensors, or folders of them.",
           .operands = {"REFERENCE ACTUAL", 1, 2},
           .flags = {{"rtol", "X", "Relative tolerance (default by type)"},
                     {"atol", "X", "Absolute tolerance (default by type)"},
