@@ -9,9 +9,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-import lockstep
 import numpy as np
 import torch
+
+import lockstep
 from lockstep import _core
 
 DTYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
@@ -32,8 +33,9 @@ def assert_close_rejects(line: str, dump: Path) -> bool:
     expected = lockstep.reference(op, inputs, **options)
     try:
         for name, result in results.items():
-            pair = [torch.tensor(values) for values in (result, expected[name])]
-            torch.testing.assert_close(*(each.to(dtype if pair[0].is_floating_point() else int) for each in pair), equal_nan=True)
+            kind = dtype if np.issubdtype(result.dtype, np.floating) else torch.int64
+            actual, exact = (torch.tensor(values).to(kind) for values in (result, expected[name]))
+            torch.testing.assert_close(actual, exact, equal_nan=True)
     except AssertionError:
         return True
     return False

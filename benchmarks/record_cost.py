@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 
-import lockstep
 import torch
+
+import lockstep
 
 # T, N, C = H, and the steps to time.
 SIZES = [(20, 4, 32, 100), (100, 32, 128, 15), (35, 20, 650, 7)]

@@ -185,7 +185,8 @@ def reference_to(thing: Any) -> str | None:
 
 def backend_name(subject: Any, amendments: Amendments) -> str | None:
     """The name that `load` turns into the same implementations, or None if there is none."""
-    reference = reference_to(subject)
+    is_pytorch = subject is getattr(sys.modules.get("lockstep.torch"), "backend", None)
+    reference = "torch" if is_pytorch else reference_to(subject)  # its known failures go by that name
     if reference is None and isinstance(subject, Implementation) and not implementations_of(subject.function):
         whole = amendments.applied_to(subject)
         return backend_name(whole.function, Amendments(whole.op, whole.backward, whole.framework, whole.declarations()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib
 import inspect
 import re
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from lockstep import _core
-from lockstep._frameworks import import_torch, plain_function
+from lockstep._frameworks import import_torch, library_of, plain_function
 from lockstep._runner import Runner
 from lockstep.errors import BadInput, NotChecked
 from lockstep.implementations import Framework, Function, Implementation, implementations_of, title_of
@@ -93,7 +94,8 @@ class Offer:
         """The files that hold the functions, for a hash that changes when they do."""
         files: set[str] = set()
         for each in self.runners:
-            for function in (each.implementation.function, each.implementation.backward):
+            forward = each.implementation.function
+            for function in (forward, each.implementation.backward, getattr(forward, "module_factory", None)):
                 with contextlib.suppress(TypeError):
                     files.add(inspect.getfile(plain_function(function)))
         return b"".join(Path(file).read_bytes() for file in sorted(files) if Path(file).is_file())
@@ -109,7 +111,10 @@ def plain_runners(function: Any, amendments: Amendments, device: str) -> list[Ru
     if not callable(function):
         raise BadInput(f"{function!r} is no function, Implementation or Backend, or it has no implementation.")
     if op := amendments.op or operator_by_name(function):
-        return [Runner(amendments.applied_to(Implementation(op, function)), device)]
+        offered = [Implementation(op, function)]
+        if isinstance(function, type) and library_of(function) == "torch":  # a class like nn.LSTM
+            offered = importlib.import_module("lockstep.torch").module_backend(op, function).implementations(device)
+        return [Runner(amendments.applied_to(each), device) for each in offered]
     runners = []
     for op in _core.operator_names():
         with contextlib.suppress(BadInput):

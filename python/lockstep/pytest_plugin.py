@@ -183,7 +183,8 @@ class Reporter:
         passed = result.passed
         if options.lockstep_out != "none":
             try:
-                self._summary.append(f"Report: {result.write(self._config.invocation_params.dir / options.lockstep_out)}")
+                report = result.write(self._config.invocation_params.dir / options.lockstep_out)
+                self._summary.append(f"Report: {report}")
             except (BadInput, NotChecked) as error:
                 self._summary.append(f"No report was written: {error}")
                 passed = False

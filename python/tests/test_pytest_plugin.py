@@ -103,7 +103,10 @@ def test_a_known_failure_is_expected(run, tmp_path):
 def test_a_dead_worker_leaves_a_gap_in_the_report(run):
     session = run("-k", "fatal", "-n", "1")
     assert session.code == 1
-    assert "test_mine.py::test_fatal[mse:N=3] did not finish." in json.loads((session.out / "run.json").read_text())["gaps"]
+    assert (
+        "test_mine.py::test_fatal[mse:N=3] did not finish."
+        in json.loads((session.out / "run.json").read_text())["gaps"]
+    )
 
 
 def test_a_line_from_the_command_replaces_the_cases(run):

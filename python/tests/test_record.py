@@ -10,13 +10,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import lockstep
 import numpy as np
 import pytest
 import torch
-from lockstep.recording import store
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
+
+import lockstep
+from lockstep.recording import store
 
 BIN = Path(os.environ["LOCKSTEP_BUILD"]).absolute() / "bin"
 
@@ -44,7 +45,11 @@ def packed(x, batch_first=False):
 
 # Each gives a module, its main input, and the rest of its arguments.
 CALLS = {
-    "lstm": lambda: (nn.LSTM(4, 6, 2, bidirectional=True, proj_size=2), randn(5, 3, 4), (randn(4, 3, 2), randn(4, 3, 6))),
+    "lstm": lambda: (
+        nn.LSTM(4, 6, 2, bidirectional=True, proj_size=2),
+        randn(5, 3, 4),
+        (randn(4, 3, 2), randn(4, 3, 6)),
+    ),
     "packed": lambda: (nn.GRU(4, 6, batch_first=True, bias=False), packed(randn(3, 5, 4), True), randn(1, 3, 6)),
     "unbatched": lambda: (nn.RNN(4, 6, nonlinearity="relu", batch_first=True), randn(5, 4), randn(1, 6)),
     "strided": lambda: (nn.GRU(4, 6).double(), randn(3, 5, 4).double().transpose(0, 1)),

@@ -2,12 +2,13 @@
 
 import functools
 
-import lockstep
 import pytest
 import torch
-from lockstep.torch import module_backend
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+
+import lockstep
+from lockstep.torch import module_backend
 
 
 class PlainLSTM(nn.Module):
@@ -16,7 +17,9 @@ class PlainLSTM(nn.Module):
         self.fault, self.hidden_size, self.num_layers = fault, hidden_size, num_layers
         self.directions = ["", "_reverse"] if bidirectional else [""]
         self.steps = None
-        for name, parameter in nn.LSTM(input_size, hidden_size, num_layers, bidirectional=bidirectional).named_parameters():
+        for name, parameter in nn.LSTM(
+            input_size, hidden_size, num_layers, bidirectional=bidirectional
+        ).named_parameters():
             self.register_parameter(name, parameter)
 
     def sweep(self, x, lengths, h, c, layer, direction):

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from bridge import Case, assert_same
+
 from lockstep._parameters import Caller, Vocabulary
 
 TorchTensors = dict[str, torch.Tensor]

@@ -4,9 +4,10 @@ takes one sample at a time, so that it needs no padding."""
 import pytest
 import torch
 from bridge import Case, operators, random_cases
-from lockstep.torch.cells import MODULES, new_module, run_module
 from pytorch import assert_matches_pytorch, typed
 from torch.nn import functional
+
+from lockstep.torch.cells import MODULES, new_module, run_module
 
 STACKED_CELLS = [op for op in operators("cell") if op != "wkv"]
 SMALL = {"mode": ["train", "train", "eval"], "T": [1, 2, 3, 6], "N": [1, 2, 4], "C": [1, 2, 3, 6], "H": [1, 2, 3, 6]}
@@ -49,7 +50,9 @@ def module_formula(op):
         inputs, settings = dict(inputs), typed(op, options) | {"bias": "two"}
         for suffix in (suffix for layer in suffixes(options) for suffix in layer):
             recurrent = torch.diag(inputs["u" + suffix]) if op == "indrnn" else inputs["R" + suffix]
-            inputs["R" + suffix] = dropped(recurrent, inputs.get("dropconnect_mask" + suffix), options.get("dropconnect"))
+            inputs["R" + suffix] = dropped(
+                recurrent, inputs.get("dropconnect_mask" + suffix), options.get("dropconnect")
+            )
             for bias in ["bx", "br"]:
                 inputs.setdefault(bias + suffix, torch.zeros_like(recurrent[0]))
         module = new_module(module_op, MODULES[module_op], settings, inputs["x"])

@@ -8,8 +8,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from bridge import Case, RefusedError, assert_same, operators, random_cases
-from lockstep.torch.criteria import CRITERIA
 from pytorch import adapted, assert_matches_pytorch
+
+from lockstep.torch.criteria import CRITERIA
 
 
 def reduce(terms, options):

@@ -6,8 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from bridge import Case, assert_same, operators, random_cases
-from lockstep.torch import layers
 from pytorch import adapted, assert_matches_pytorch
+
+from lockstep.torch import layers
 
 
 def embedding(t, o):

@@ -162,7 +162,9 @@ class Recorder:
         except Exception as error:
             self._warn_once(name, type(error).__name__, f"a call was not recorded: {error}")
 
-    def _before_forward(self, name: str, module: nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    def _before_forward(
+        self, name: str, module: nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
         self._launched.pop(module, None)
         describe = describer_of(module)
         if not self._active or describe is None:
@@ -194,7 +196,8 @@ class Recorder:
         }
 
         def files(flags: str, notes: list[str]) -> dict[str, Pieces]:
-            script = "\n".join(["#!/bin/sh", *(f"# {note}" for note in notes), f'exec {shlex.join(command)} {flags}"$@"\n'])
+            comments = "".join(f"# {note}\n" for note in notes)
+            script = f'#!/bin/sh\n{comments}exec {shlex.join(command)} {flags}"$@"\n'
             return {"replay.sh": [script.encode()], "call.json": [json.dumps(facts | {"notes": notes}).encode()]}
 
         whole = files('--inputs "$(dirname "$0")" ', call.notes) | {"inputs.safetensors": _file_of(inputs)}
@@ -232,4 +235,6 @@ class Recorder:
                     continue
                 tensors = convert(gradient if other == index else gradient.new_zeros(shape))
                 if not self._store.extend(kept, file, _file_of(tensors)):
-                    self._warn_once(name, "upstream", "The upstream gradients take more than max_bytes, and are left out.")
+                    self._warn_once(
+                        name, "upstream", "The upstream gradients take more than max_bytes, and are left out."
+                    )

@@ -48,7 +48,8 @@ def _size_on_disk(pieces: Pieces) -> int:
 
 
 def _write(path: Path, pieces: Pieces) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o777 if path.suffix == ".sh" else 0o666), "wb") as file:
+    permissions = 0o777 if path.suffix == ".sh" else 0o666
+    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, permissions)) as file:
         file.writelines(pieces)
 
 

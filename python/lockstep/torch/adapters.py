@@ -26,6 +26,7 @@ def _cell_implementations(op: str, factory: cells.ModuleFactory, packed: bool, d
             kept["module"] = cells.new_module(op, factory, options, inputs["x"])
         return cells.run_module(op, kept["module"], options, inputs)
 
+    vars(run)["module_factory"] = factory  # so that a replay notices a change to its file
     taken = {argument.keyword: argument.declaration() for argument in cells.arguments_of(op, factory)}
     has_dropout = taken.pop("dropout", None)
     options = [*taken.values(), "h0", "h_n", *(["c0", "c_n"] if op == "lstm" else [])]
@@ -38,7 +39,12 @@ def _cell_implementations(op: str, factory: cells.ModuleFactory, packed: bool, d
 
 
 def module_backend(
-    op: str, factory: cells.ModuleFactory, *, packed: bool | None = None, dtypes: str | Sequence[str] = "f32", declare: str = ""
+    op: str,
+    factory: cells.ModuleFactory,
+    *,
+    packed: bool | None = None,
+    dtypes: str | Sequence[str] = "f32",
+    declare: str = "",
 ) -> Backend:
     """Your own module with the interface of nn.RNN, nn.LSTM or nn.GRU, for `check` or `--backend module:name`.
 
@@ -51,7 +57,9 @@ def module_backend(
         declare: More declarations, such as "gates: i g f o" or "options: layers=1..2".
     """
     if op not in cells.MODULES:
-        raise BadInput(f"module_backend takes the operator 'rnn', 'lstm' or 'gru', not {op!r}.")
+        raise BadInput(
+            f"a module's class can stand for 'rnn', 'lstm' or 'gru', not {op!r}. Give a function that calls it."
+        )
     if isinstance(factory, nn.Module) or not callable(factory):
         raise BadInput("module_backend takes a module's class, not a module: each case has sizes of its own.")
     is_pytorchs = isinstance(factory, type) and issubclass(factory, nn.RNNBase)
@@ -103,12 +111,16 @@ def _functions(device: str) -> Iterator[tuple[str, Function, str]]:
     on_host = device == "cpu"
     # A card checks an index with an assertion, which leaves the process unusable.
     checks_indices = "malformed: index=refuse" if on_host else ""
-    particular = dict.fromkeys(["nll", "spatial-nll", "cross-entropy"], checks_indices)
-    particular["margin"] = f"options: kink={_kink_of_margin()}"
+    totals = running_totals_on(device)
+    variants = dict.fromkeys(
+        ["nll", "spatial-nll", "cross-entropy"],
+        (f"options: reduction=none; {checks_indices}", f"{totals}; {checks_indices}"),
+    ) | {"margin": [f"options: kink={_kink_of_margin()}"]}
     for op, function in (CRITERIA | {"ctc": _ctc_with_frames} if IS_VERSION_1 else CRITERIA).items():
-        yield op, function, f"strided: x; offset: x; {ROUNDS_EACH_OPERATION}; {particular.get(op, '')}"
+        for variant in variants.get(op, [""]):
+            yield op, function, f"strided: x; offset: x; {ROUNDS_EACH_OPERATION}; {variant}"
 
-    anywhere, totals = "strided: x dy; offset: x dy", running_totals_on(device)
+    anywhere = "strided: x dy; offset: x dy"
     yield "linear", layers.linear, f"{anywhere}; strided: weight; {products_on(device)}"
     yield "embedding", layers.embedding, f"strided: ids weight dy; offset: weight dy; {totals}; {checks_indices}"
     yield "temporal-conv", layers.temporal_conv, f"{anywhere}; {totals}; {products_on(device, 'conv')}"

@@ -17,14 +17,14 @@ _TF32 = "f32.products: tf32; f32.sums: truncating"
 def _allows_tf32(library: Any, part: str) -> bool:
     if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
         return False
-    # From PyTorch 2.9, reading the old switch raises an error once the new one has been set.
-    if hasattr(settings := getattr(library, part, None), "fp32_precision"):
-        return bool(settings.fp32_precision == "tf32")  # type: ignore[union-attr]
-    return bool((settings if part == "matmul" else library).allow_tf32)
+    # Where PyTorch has both switches, reading the old one is an error once the new one has been set.
+    if hasattr(torch.backends, "fp32_precision"):
+        return bool(getattr(library, part).fp32_precision == "tf32")
+    return bool((library.matmul if part == "matmul" else library).allow_tf32)
 
 
 def running_totals_on(device: str) -> str:
-    """For the CPU kernels that add each sample's share of a gradient straight into the tensor."""
+    """For the CPU kernels that keep a sum over the samples in the tensors' own type."""
     return _ADDS_IN_HALF if device == "cpu" else ""
 
 
@@ -32,5 +32,7 @@ def products_on(device: str, cudnn_part: str | None = None) -> str:
     """What PyTorch's settings now allow a matrix product, in cuBLAS or also in cuDNN's "rnn" or "conv"."""
     if device == "cpu":
         return _ADDS_IN_HALF if IS_VERSION_1 else ""
-    in_cudnn = cudnn_part is not None and torch.backends.cudnn.enabled and _allows_tf32(torch.backends.cudnn, cudnn_part)
+    in_cudnn = (
+        cudnn_part is not None and torch.backends.cudnn.enabled and _allows_tf32(torch.backends.cudnn, cudnn_part)
+    )
     return f"{_TENSOR_CORES}; {_TF32}" if in_cudnn or _allows_tf32(torch.backends.cuda, "matmul") else _TENSOR_CORES
