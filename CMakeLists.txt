@@ -10,7 +10,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(part support reference cases reports gpu harness compatibility sdk examples)
+foreach(part support reference cases reports gpu harness compatibility sdk examples ci)
   add_subdirectory(${part})
 endforeach()
 

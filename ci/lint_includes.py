@@ -1,36 +1,62 @@
 """Checks that includes run one way between the project's parts. Usage: lint_includes.py FILE..."""
 
+import os
 import re
 import sys
 from pathlib import Path
 
-# The first prefix that matches a file gives the parts that it may include from. Others may include anything.
+PLUGIN_HEADERS = "gpu/include/"
+
+# The first prefix that matches a file gives what it may include. A file that none matches is refused, so that a new
+# part has to say where it stands.
 MAY_INCLUDE = {
     "support/": ("support/",),
     "reference/": ("support/", "reference/"),
     "cases/": ("support/", "reference/", "cases/"),
     "reports/": ("support/", "reports/"),
-    "gpu/include/": (),
+    # The benchmark's peer opens OpenCL as a plugin would.
+    "gpu/virtual/machine/pocl_peer.h": ("gpu/include/lockstep/opencl_loader.hpp",),
     "gpu/virtual/": ("support/", "gpu/virtual/"),
-    "gpu/cuda/": ("gpu/cuda/",),
-    "gpu/cudnn/": ("gpu/cudnn/",),
-    "gpu/opencl/": ("gpu/opencl/",),
+    # Plugins, and what users build them with.
+    "gpu/include/": (PLUGIN_HEADERS,),
+    "gpu/cuda/": (PLUGIN_HEADERS, "gpu/cuda/"),
+    "gpu/cudnn/": (PLUGIN_HEADERS, "gpu/cudnn/"),
+    "gpu/opencl/": (PLUGIN_HEADERS, "gpu/opencl/"),
+    "sdk/": (PLUGIN_HEADERS, "sdk/include/"),
+    "examples/": (PLUGIN_HEADERS, "sdk/include/"),
+    "compatibility/": (PLUGIN_HEADERS,),
+    "harness/run/test_plugins/": (PLUGIN_HEADERS, "harness/worker/test_plugins/"),
+    "harness/worker/test_plugins/": (PLUGIN_HEADERS,),
+    # All but the backends' insides: it reaches them only as plugins.
+    "harness/": ("support/", "reference/", "cases/", "reports/", PLUGIN_HEADERS, "gpu/virtual/", "harness/"),
 }
-INCLUDE = re.compile(r'^\s*#\s*include\s+["<]((?:support|reference|cases|reports|gpu|harness|\.\.)/[^">]+)')
+SEARCHED = ("", "gpu/include", "sdk/include")
+INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+
+
+def resolve(name: str, beside: list[str]) -> str | None:
+    """The project's file that an include names, as the compiler would find it. None for another library's."""
+    candidates = (os.path.normpath(os.path.join(folder, name)) for folder in (*beside, *SEARCHED))
+    return next((path for path in candidates if os.path.isfile(path)), None)
 
 
 def violations(path: str) -> list[str]:
-    allowed = next((parts for prefix, parts in MAY_INCLUDE.items() if path.startswith(prefix)), None)
     # A test may drive its part through the rest of the product.
-    if allowed is None or path.endswith(("_test.cpp", "_bench.cpp")):
+    if path.endswith(("_test.cpp", "_bench.cpp")):
         return []
-    return [
-        f"{path}:{number}: must not include {match[1]}"
-        for number, line in enumerate(Path(path).read_text(encoding="utf-8").splitlines(), 1)
-        if (match := INCLUDE.match(line)) and not match[1].startswith(allowed)
-    ]
+    allowed = next((parts for prefix, parts in MAY_INCLUDE.items() if path.startswith(prefix)), None)
+    if allowed is None:
+        return [f"{path}: is in no part that ci/lint_includes.py knows. Add its folder to MAY_INCLUDE."]
+
+    folder = os.path.dirname(path)
+    found = []
+    for number, line in enumerate(Path(path).read_text(encoding="utf-8").splitlines(), 1):
+        if match := INCLUDE.match(line):
+            included = resolve(match[2], [folder] if match[1] == '"' else [])
+            if included and not included.startswith((*allowed, folder + "/")):
+                found.append(f"{path}:{number}: must not include {included}")
+    return found
 
 
 if __name__ == "__main__":
-    found = [violation for path in sys.argv[1:] for violation in violations(path)]
-    sys.exit("\n".join(found) or None)
+    sys.exit("\n".join(found for path in sys.argv[1:] for found in violations(os.path.relpath(path))) or None)

@@ -1,0 +1,1 @@
+lockstep_python_tests(lint.includes test_lint_includes.py)
