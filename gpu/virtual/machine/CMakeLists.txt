@@ -24,6 +24,8 @@ if(TARGET vgpu-machine-bench)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/bench_kernels.ptx)
   target_link_libraries(vgpu-machine-bench PRIVATE lockstep-plugin OpenCL::Headers ${CMAKE_DL_LIBS})
   target_compile_definitions(vgpu-machine-bench PRIVATE LOCKSTEP_BENCH_PTX="${ptx}" LOCKSTEP_BENCH_OPENCL="${kernels}.cl")
+  # Where the plain GEMM's inner loop happens to straddle a cache line, it runs half as long again and flatters us.
+  target_compile_options(vgpu-machine-bench PRIVATE -falign-loops=64)
   if(CMAKE_CUDA_COMPILER)
     add_custom_command(OUTPUT ${ptx} DEPENDS ${kernels}.cu
                        COMMAND ${CMAKE_CUDA_COMPILER} -ptx -arch=sm_75 -lineinfo ${kernels}.cu -o ${ptx})

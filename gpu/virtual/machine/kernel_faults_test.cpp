@@ -105,6 +105,8 @@ const Example kRaces[] = {
      kFullTile + "ld.shared.u32 %r1, [%r9]; setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [z+160], 1;"},
     {"write after a later read from a full tile", "data-race", 1, 64, kFullTile + R"(mad.lo.u32 %r8, %laneid, 4, z;
         ld.shared.u32 %r1, [%r8]; ld.shared.u32 %r2, [%r8+128]; setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [z+128], 1;)"},
+    {"write beside the reads from a full tile", "", 1, 64, kFullTile + R"(and.b32 %r8, %t, 7; mad.lo.u32 %r8, %r8, 4, z;
+        ld.shared.u32 %r1, [%r8+128]; ld.shared.u32 %r2, [%r8]; setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [z+64], 1;)"},
     {"write after read and barrier", "", 1, 64, exchange(32, "bar.sync 0;") + "bar.sync 0; st.shared.u32 [%r9], 0;"},
     {"volatile lanes in step", "data-race", 1, 32,
      own_and_other(1) + "st.volatile.shared.u32 [%r9], %t; ld.volatile.shared.u32 %r1, [%r8];"},

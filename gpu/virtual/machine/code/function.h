@@ -23,6 +23,17 @@ struct ArgumentConstant {
   uint64_t bits = 0;  // its value now
 };
 
+// Loads from shared memory, within one basic block, through the same pointers.
+struct TileRun {
+  struct Load {
+    int64_t offset;
+    Site site;
+  };
+
+  std::vector<Load> loads;
+  int64_t lowest = 0, highest = 0;  // of their offsets, which lie whole words apart
+};
+
 // A kernel or device function, decoded.
 struct Function {
   size_t number = 0;  // in its program
@@ -40,6 +51,7 @@ struct Function {
   std::vector<Parameter> parameters, results;
 
   std::vector<Call> calls;
+  std::vector<TileRun> tile_runs;
   std::vector<std::vector<uint32_t>> jump_tables;
   std::vector<std::string> refusals;  // the messages of instructions that are not implemented
 

@@ -138,7 +138,7 @@ struct alignas(64) Instruction {
   uint32_t moved_inputs = ~0U;  // a bit for each input
   Slot guard;
   // Of a branch, an instruction; of a call or jump table, its entry in the function; of a load or store, its number
-  // among those of the function.
+  // among those of the function, or that of its TileRun.
   uint32_t target = 0;
   Site site = kNoSite;
   std::vector<Slot> outputs, inputs;

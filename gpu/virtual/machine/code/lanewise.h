@@ -12,7 +12,7 @@
 #if defined(__clang__)
 #define LOCKSTEP_INDEPENDENT_LANES
 #else
-#define LOCKSTEP_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#define LOCKSTEP_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 8")
 #endif
 
 namespace lockstep::vgpu {

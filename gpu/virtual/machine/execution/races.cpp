@@ -131,9 +131,17 @@ class WarpJudge final : public Judge {
 [[gnu::noinline]] void record_deferred_reads(SharedArray& array, Stamp floor, Judge& judge) {
   for (const SharedArray::DeferredRead& read : array.deferred_reads) {
     Footprint footprint = *read.footprint;
-    footprint.origin = read.origin;
-    array.region.history->add(footprint, {.stamp = read.stamp, .floor = floor, .warp_sync = read.warp_sync}, nullptr,
-                              judge);
+    const auto record = [&](int64_t offset, Stamp stamp) {
+      footprint.origin = read.origin + offset;
+      array.region.history->add(footprint, {.stamp = stamp, .floor = floor, .warp_sync = read.warp_sync}, nullptr,
+                                judge);
+    };
+    if (read.run == nullptr) {
+      record(0, read.stamp);
+      continue;
+    }
+    for (const auto& [offset, site] : read.run->loads)
+      record(offset, read.stamp | stamps::make(0, site, AccessKind::read, 0));
   }
   array.drop_deferred_reads();
 }

@@ -14,13 +14,14 @@ inline bool can_defer_read(const Warp& warp, SharedArray& array) {
 }
 
 // The footprint must last until the next barrier.
-inline void defer_read(Warp& warp, const Instruction& instruction, SharedArray& array, const Footprint& footprint,
-                       size_t origin) {
+inline void defer_read(Warp& warp, Site site, SharedArray& array, const Footprint& footprint, size_t origin,
+                       const TileRun* run = nullptr) {
   SharedArray::DeferredRead& read = array.deferred_reads.add();
   read.footprint = &footprint;
   read.origin = origin;
-  read.stamp = stamps::make(warp.order.now, warp.site(instruction), AccessKind::read, warp.thread(0));
+  read.stamp = stamps::make(warp.order.now, site, AccessKind::read, warp.thread(0));
   read.warp_sync = stamps::first_at(warp.order.synced);
+  read.run = run;
 }
 
 // Reports the accesses that this one races with, and remembers it. For a store, call it before memory changes.
@@ -33,7 +34,7 @@ inline void check_races(Warp& warp, const Instruction& instruction, const Target
   }
   const Footprint& lasting =
       target.is_pattern ? *target.footprint : target.shared->odd_footprints.emplace_back(*target.footprint);
-  defer_read(warp, instruction, *target.shared, lasting, lasting.origin);
+  defer_read(warp, warp.site(instruction), *target.shared, lasting, lasting.origin);
 }
 
 }  // namespace lockstep::vgpu

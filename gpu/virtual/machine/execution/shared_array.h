@@ -19,6 +19,7 @@ struct SharedArray {
     const Footprint* footprint;
     size_t origin;
     Stamp stamp, warp_sync;
+    const TileRun* run;  // if it stands for all those loads, each of which adds its offset and site
   };
 
   // Adding one costs a few stores.
@@ -27,9 +28,8 @@ struct SharedArray {
     const DeferredRead* begin() const { return reads_.get(); }
     const DeferredRead* end() const { return reads_.get() + size_; }
     bool empty() const { return size_ == 0; }
-    bool has_room() const { return size_ < capacity_; }
     // False once there are so many that they are better recorded.
-    bool make_room() { return has_room() || grow(); }
+    bool make_room() { return size_ < capacity_ || grow(); }
     DeferredRead& add() { return reads_[size_++]; }
     void clear() { size_ = 0; }
 

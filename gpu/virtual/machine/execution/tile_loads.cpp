@@ -1,6 +1,6 @@
 // The inner loop of a tiled kernel: a whole warp reads words in a known pattern, from a shared array that is all
 // defined and that nobody has written since the last barrier. Once unrolled, it does so many times through the same
-// pointers, and only the first of those loads need look at them. The target of these loads is their view's number.
+// pointers, and the first of those loads does the checking for all. Each one's target is the number of its run.
 #include <algorithm>
 
 #include "gpu/virtual/checks/avx2.h"
@@ -11,22 +11,22 @@
 namespace lockstep::vgpu {
 namespace {
 
-TileView view_through(Warp& warp, const Instruction& load) {
+TileView check_run(Warp& warp, const Instruction& first) {
   if (warp.active != kAllLanes || warp.launch().program().has_compare_and_swap || warp.frame().context != kNoSite)
     return {};
-  const uint32_t* pointers = input_cells<uint32_t, 0>(warp, load);
-  const AccessPatterns::Pattern* pattern = warp.launch().machine().patterns.recognize(load, pointers, kAllLanes);
+  const uint32_t* pointers = input_cells<uint32_t, 0>(warp, first);
+  const AccessPatterns::Pattern* pattern = warp.launch().machine().patterns.recognize(first, pointers, kAllLanes);
   if (pattern == nullptr) return {};
-  const uint32_t lowest = pointers[0] - pattern->first_offset;
-  SharedArray* array = warp.block().shared_near(lowest + static_cast<uint32_t>(load.access.offset));
+  const TileRun& run = warp.frame().function->tile_runs[first.target];
+  const uint32_t lowest = pointers[0] - pattern->first_offset + static_cast<uint32_t>(run.lowest);
+  SharedArray* array = warp.block().shared_near(lowest);
   if (array == nullptr || !array->region.defined.all() || !can_defer_read(warp, *array)) return {};
-  const AllocationInfo& info = array->region.info;
-  if (pattern->extent > info.size) return {};
-  return {.footprint = &pattern->footprint,
-          .array = array,
-          .origin = lowest - static_cast<uint32_t>(info.base),
-          .last_origin = static_cast<uint32_t>(info.size - pattern->extent),
-          .stamp = stamps::make(warp.order.now, kNoSite, AccessKind::read, warp.thread(0))};
+  const size_t start = lowest - static_cast<uint32_t>(array->region.info.base);
+  const size_t end = start + (run.highest - run.lowest) + pattern->extent;
+  if (end > array->region.info.size || start % sizeof(uint32_t) != 0) return {};
+  const size_t origin = start - run.lowest;
+  defer_read(warp, kNoSite, *array, pattern->footprint, origin, &run);
+  return {&pattern->footprint, reinterpret_cast<uintptr_t>(array->region.data) + origin};
 }
 
 [[gnu::noinline]] void load_in_full(Warp& warp, const Instruction& load) {
@@ -38,26 +38,19 @@ TileView view_through(Warp& warp, const Instruction& load) {
   (has_avx2() ? kWithAvx2 : gather<uint32_t>)(cells, data, footprint);
 }
 
-void load_through_view(Registers& registers, const Instruction& load) {
+void continue_run(Registers& registers, const Instruction& load) {
   Warp& warp = warp_of(registers);
-  const TileView& view = warp.tile_views[load.target];
-  const uint32_t origin = view.origin + static_cast<uint32_t>(load.access.offset);
-  if (view.footprint == nullptr || origin > view.last_origin || origin % sizeof(uint32_t) != 0 ||
-      !view.array->deferred_reads.has_room()) {
-    return load_in_full(warp, load);
-  }
-  const Footprint& footprint = *view.footprint;
+  const TileView& view = warp.tile_views[load.target % TileView::kAtOnce];
+  if (view.footprint == nullptr) return load_in_full(warp, load);
   uint32_t* cells = warp.cells<uint32_t>(load.packed_output);
-  const std::byte* data = view.array->region.data + origin;
-  view.array->deferred_reads.add() = {&footprint, origin, view.stamp | Stamp{load.site} << stamps::kSiteShift,
-                                      stamps::first_at(warp.order.synced)};
-  if (!try_gather_by_groups<uint32_t>(cells, data, footprint)) gather_words(cells, data, footprint);
+  const auto* data = reinterpret_cast<const std::byte*>(view.data + load.access.offset);
+  if (!try_gather_by_groups<uint32_t>(cells, data, *view.footprint)) gather_words(cells, data, *view.footprint);
 }
 
-void load_with_new_view(Registers& registers, const Instruction& load) {
+void begin_run(Registers& registers, const Instruction& load) {
   Warp& warp = warp_of(registers);
-  warp.tile_views[load.target] = view_through(warp, load);
-  load_through_view(warp, load);
+  warp.tile_views[load.target % TileView::kAtOnce] = check_run(warp, load);
+  continue_run(warp, load);
 }
 
 std::vector<bool> jump_targets(const Function& function) {
@@ -71,62 +64,83 @@ std::vector<bool> jump_targets(const Function& function) {
   return is_target;
 }
 
-// The rows of pointers that have a view, as the code is walked.
-class OpenViews {
+// Sorts loads into runs as the code is walked.
+class RunFinder {
  public:
-  // Gives the view's number, and whether it was open already.
-  std::pair<uint32_t, bool> open(Slot pointers) {
-    const auto is_same = [&](Slot other) { return other.row == pointers.row && other.bank == pointers.bank; };
-    const auto found = std::find_if(rows_.begin(), rows_.end(), is_same);
-    if (found != rows_.end()) return {found - rows_.begin(), true};
-    const uint32_t number = opened_++ % rows_.size();
-    rows_[number] = pointers;
-    return {number, false};
+  explicit RunFinder(std::vector<TileRun>& runs) : runs_(runs) {}
+
+  // Gives the number of the load's run.
+  uint32_t add(const Instruction& load) {
+    const Slot pointers = load.inputs[0];
+    const int64_t offset = load.access.offset;
+    const auto fits = [&](const OpenRun& run) {
+      return run.is_open && run.pointers.row == pointers.row && run.pointers.bank == pointers.bank &&
+             (offset - runs_[run.number].lowest) % int64_t{sizeof(uint32_t)} == 0;
+    };
+    auto* open = std::find_if(open_.begin(), open_.end(), fits);
+    if (open == open_.end()) {
+      open = &open_[runs_.size() % open_.size()];
+      *open = {true, pointers, static_cast<uint32_t>(runs_.size())};
+      runs_.push_back({.lowest = offset, .highest = offset});
+    }
+    TileRun& run = runs_[open->number];
+    run.loads.push_back({offset, load.site});
+    run.lowest = std::min(run.lowest, offset);
+    run.highest = std::max(run.highest, offset);
+    return open->number;
   }
 
-  void close(Slot written) {
-    for (Slot& row : rows_) {
-      if (row.bank == Bank::frame && row.row - written.row < written.rows()) row = kClosed;
+  void note_write(Slot written) {
+    for (OpenRun& run : open_) {
+      if (run.pointers.bank == Bank::frame && run.pointers.row - written.row < written.rows()) run.is_open = false;
     }
   }
-  void close_all() { rows_.fill(kClosed); }
+  void close_all() { open_ = {}; }
 
  private:
-  static constexpr Slot kClosed{.bank = Bank::undefined_bits};
+  struct OpenRun {
+    bool is_open = false;
+    Slot pointers;
+    uint32_t number = 0;
+  };
 
-  std::array<Slot, TileView::kAtOnce> rows_;
-  uint32_t opened_ = 0;
+  std::vector<TileRun>& runs_;
+  std::array<OpenRun, TileView::kAtOnce> open_{};
 };
+
+bool is_tile_load(const Instruction& word_access) {
+  const int64_t offset = word_access.access.offset;
+  return !word_access.outputs.empty() && word_access.access.space == Space::shared && word_access.inputs[0].size == 4 &&
+         offset >= INT32_MIN && offset <= UINT32_MAX;
+}
 
 }  // namespace
 
 void link_accesses(Function& function, bool is_portable) {
   const std::vector<bool> is_target = jump_targets(function);
   const Handler load = load_handler(is_portable), store = store_handler(is_portable);
-  OpenViews views;
+  RunFinder runs(function.tile_runs);
   uint32_t accesses = 0;
   for (size_t at = 0; at < function.code.size(); ++at) {
     Instruction& instruction = function.code[at];
-    const MemoryAccess& access = instruction.access;
     const bool is_access = instruction.flow == Flow::by_handler;
     const bool may_change_memory = instruction.outputs.empty() || (is_access && instruction.handler != load);
-    if (at == 0 || is_target[at] || instruction.control != Control::none || may_change_memory) views.close_all();
+    const bool has_own_lanes = is_access && instruction.is_guarded;
+    if (is_target[at] || instruction.control != Control::none || may_change_memory || has_own_lanes) runs.close_all();
     if (is_access) instruction.target = accesses++;
 
     const bool is_plain_word = (instruction.handler == load || instruction.handler == store) &&
-                               instruction.control == Control::none && access.element_size == 4 && access.elements == 1;
-    if (is_plain_word && instruction.handler == load && access.space == Space::shared &&
-        instruction.inputs[0].size == 4 && instruction.site < stamps::kSites) {
-      if (instruction.is_guarded) views.close_all();  // it has other lanes than its neighbours
-      const auto [number, was_open] = views.open(instruction.inputs[0]);
-      instruction.target = number;
-      instruction.handler =
-          was_open ? for_processor<load_through_view>(is_portable) : for_processor<load_with_new_view>(is_portable);
-      if (instruction.is_guarded) views.close_all();
+                               instruction.control == Control::none && instruction.access.element_size == 4 &&
+                               instruction.access.elements == 1;
+    if (is_plain_word && is_tile_load(instruction)) {
+      instruction.target = runs.add(instruction);
+      const bool is_first = function.tile_runs[instruction.target].loads.size() == 1;
+      instruction.handler = is_first ? for_processor<begin_run>(is_portable) : for_processor<continue_run>(is_portable);
     } else if (is_plain_word) {
       instruction.handler = word_handler(instruction, is_portable);
     }
-    for (const Slot output : instruction.outputs) views.close(output);
+    if (has_own_lanes) runs.close_all();
+    for (const Slot output : instruction.outputs) runs.note_write(output);
   }
 }
 

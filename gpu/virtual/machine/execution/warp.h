@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "gpu/virtual/checks/stamp.h"
 #include "gpu/virtual/checks/sync_graph.h"
 #include "gpu/virtual/machine/execution/frame.h"
 #include "gpu/virtual/machine/execution/prefetcher.h"
@@ -17,7 +16,6 @@ class Block;
 class Launch;
 class Region;
 struct Footprint;
-struct SharedArray;
 
 // Lanes of a warp that stand at the same instruction of the same frame.
 struct Path {
@@ -61,14 +59,12 @@ struct PendingCopy {
   std::array<UndefinedValues::Value, 4> undefined;
 };
 
-// What a load from shared memory has learnt about its pointers, for the loads through them that follow it.
-struct alignas(32) TileView {
+// What the first load of a TileRun has learnt, for those that follow it.
+struct TileView {
   static constexpr size_t kAtOnce = 8;
 
   const Footprint* footprint = nullptr;  // null if those loads must find out for themselves
-  SharedArray* array = nullptr;
-  uint32_t origin = 0, last_origin = 0;  // with an offset of 0, and the last that stays within the array
-  Stamp stamp = 0;                       // of a read by lane 0, but for its site
+  uintptr_t data = 0;                    // what its offsets count from, for a load with no offset of its own
 };
 
 // The interpreter. It runs one path at a time: the one in the deepest call and, within that, furthest behind, which

@@ -75,6 +75,12 @@ T remainder_of(T a, T b) {
   return std::is_signed_v<T> && b == static_cast<T>(-1) ? 0 : static_cast<T>(a % b);
 }
 
+// A quotient of doubles never rounds up to the next whole number here, and unlike one of integers it becomes vector
+// code.
+uint32_t divide_words(uint32_t a, uint32_t b) {
+  return static_cast<uint32_t>(static_cast<double>(a) / std::max(b, 1U)) | to_cell(b == 0);
+}
+
 int32_t saturated_to_s32(int64_t value) {
   using Limits = std::numeric_limits<int32_t>;
   return static_cast<int32_t>(std::clamp<int64_t>(value, Limits::min(), Limits::max()));
@@ -175,6 +181,7 @@ void decode_extreme(Decoder& decoder) {
 void decode_division(Decoder& decoder) {
   const Type type = decoder.take_type();
   const Handler handler = for_integer(decoder, type, [&]<class T>(T) -> Handler {
+    if (decoder.name() == "div" && type == Type::u32) return decoder.fast<divide_words>();
     return decoder.name() == "div" ? lanewise<divide<T>> : lanewise<remainder_of<T>>;
   });
   decoder.emit_typed(handler, type, {type, type});
