@@ -7,6 +7,7 @@
 
 #include "cases/call_options.h"
 #include "cases/limits.h"
+#include "reference/description/option_order.h"
 #include "reference/operators.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -59,10 +60,8 @@ void require_room(const Case& judged) {
                   bytes / kGiB, memory_limit_bytes() / kGiB));
 }
 
-void note_printed_keys(Case& made, const std::vector<Option>& keys) {
-  for (const Option& key : keys) {
-    if (key.kind == Option::Kind::size || made.value(key.name) != key.fallback) made.printed_keys.push_back(key.name);
-  }
+void note_if_printed(Case& made, const Option& key) {
+  if (key.kind == Option::Kind::size || made.value(key.name) != key.fallback) made.printed_keys.push_back(key.name);
 }
 
 // A second backward and the gradients are no choices in eval, though they are spelled rightly.
@@ -77,8 +76,21 @@ void refuse_if_only_in_training(const Case& made, const Option& key, const std::
   }
 }
 
+// The same for every case, since only the other values of a call option depend on the case.
+const Options& ordinary_call(const Case& any) {
+  static const Options call = [&] {
+    Options::Values values;
+    for (const Option& key : call_options(*any.op, any.options)) values.emplace(key.name, key.fallback);
+    return Options(std::move(values));
+  }();
+  return call;
+}
+
 void set_call(Case& made, Options::Values given) {
-  const bool ordinary = given.empty();
+  if (given.empty()) {
+    made.call = ordinary_call(made);
+    return;
+  }
   const std::vector<Option> keys = call_options(*made.op, made.options);
   Options::Values call;
   for (const Option& key : keys) {
@@ -88,9 +100,9 @@ void set_call(Case& made, Options::Values given) {
   }
   if (!given.empty()) refuse_key(made, given.begin()->first);
   made.call = Options(std::move(call));
-  const std::string conflict = ordinary ? "" : call_conflict(*made.op, made.options, made.call);
+  const std::string conflict = call_conflict(*made.op, made.options, made.call);
   if (!conflict.empty()) throw bad_input(conflict);
-  note_printed_keys(made, keys);
+  for (const Option& key : keys) note_if_printed(made, key);
 }
 
 }  // namespace
@@ -143,11 +155,11 @@ Case make_case(const Operator& op, const Options::Values& given) {
   if (const auto seed = take(rest, "seed")) made.seed = parse_whole_number(*seed, "seed");
   if (const auto sched = take(rest, "sched")) made.sched = parse_whole_number(*sched, "sched");
 
-  const std::vector<Option> keys = all_options(op);
+  const std::vector<const Option*> keys = options_in_order(op);
   Options::Values own;
-  for (const Option& key : keys) own.insert(rest.extract(key.name));
+  for (const Option* key : keys) own.insert(rest.extract(key->name));
   made.options = resolve_options(op, own);
-  note_printed_keys(made, keys);
+  for (const Option* key : keys) note_if_printed(made, *key);
   made.elements = count_elements(made);
   require_room(made);
   set_call(made, std::move(rest));

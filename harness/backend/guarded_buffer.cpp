@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace lockstep {
 namespace {
@@ -75,11 +76,11 @@ std::optional<int64_t> GuardedBuffer::damaged_guard() const {
   const bool varied = varies_guards(device_);
   const auto whole_before = guard_band(*this, varied, 0, before_);
   const auto whole_after = guard_band(*this, varied, before_ + size_, kGuardBytes);
-  if (after != whole_after) {
+  if (std::memcmp(after.data(), whole_after.data(), after.size()) != 0) {
     const auto found = std::mismatch(after.begin(), after.end(), whole_after.begin()).first;
     return static_cast<int64_t>(size_) + (found - after.begin());
   }
-  if (before != whole_before) {
+  if (std::memcmp(before.data(), whole_before.data(), before.size()) != 0) {
     return -1 - (std::mismatch(before.rbegin(), before.rend(), whole_before.rbegin()).first - before.rbegin());
   }
   return std::nullopt;

@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "harness/backend/conventions.h"
+#include "reference/description/option_order.h"
 
 namespace lockstep {
 namespace {
 
 std::string refused_option(const Declaration& declaration, const Case& wanted) {
-  for (const Option& option : all_options(*wanted.op)) {
+  for (const Option* each : options_in_order(*wanted.op)) {
+    const Option& option = *each;
     std::string value = wanted.options.text(option.name);
     if (option.name == "N") value = std::to_string(wanted.options.integer("N") * wanted.call.integer("tile"));
     if (declaration.accepts(option, value)) continue;

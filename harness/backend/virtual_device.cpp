@@ -73,16 +73,15 @@ class VirtualDevice final : public CudaDevice {
   // There is no clock here: a stream is late when it has many operations to get through.
   void delay(void* stream) override {
     constexpr int kOperations = 64;
-    for (int i = 0; i < kOperations; ++i) {
-      cuda().check(cuda().launch_host_func(
-                       stream, [](void* /*unused*/) {}, nullptr),
-                   "delay a stream");
-    }
+    void*& scrap = scraps_[stream];
+    if (scrap == nullptr) cuda().check(cuda().malloc(&scrap, 1), "delay a stream");
+    for (int i = 0; i < kOperations; ++i) cuda().check(cuda().memset_async(scrap, 0, 1, stream), "delay a stream");
   }
 
  private:
   const LockstepVgpuControl& control_;
   std::string checks_;
+  std::map<void*, void*> scraps_;  // for each stream, a byte that keeps it busy
   bool checks_bounds_ = includes_bounds(checks_);
 };
 

@@ -18,8 +18,9 @@
 namespace lockstep {
 namespace {
 
-// Bounds the earlier cases that a failure can depend on.
-constexpr size_t kCasesOfAProcess = 500;
+// Bounds the earlier cases that a failure can depend on. A new process spends the time of some hundred cases on reading
+// its kernels.
+constexpr size_t kCasesOfAProcess = 2000;
 
 class Sweep {
  public:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "reference/description/option_order.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -47,26 +48,35 @@ Option masks_option() {
   return choice_option("masks", {"given", "drawn"}, "whether masks are inputs, or drawn and returned by the kernel");
 }
 
-std::vector<Option> all_options(const Operator& op) {
-  std::vector<Option> options = op.options;
+std::vector<const Option*> options_in_order(const Operator& op) {
+  static const Option dtype = choice_option("dtype", {"f32", "f64", "f16", "bf16"}, "the type of the tensors");
+  static const Option mode = choice_option("mode", {"train", "eval"}, "train runs forward and every gradient");
+  std::vector<const Option*> options;
+  options.reserve(op.options.size() + 2);
+  for (const Option& option : op.options) options.push_back(&option);
   const auto after_sizes = std::find_if(options.begin(), options.end(),
-                                        [](const Option& option) { return option.kind != Option::Kind::size; });
-  options.insert(after_sizes, {choice_option("dtype", {"f32", "f64", "f16", "bf16"}, "the type of the tensors"),
-                               choice_option("mode", {"train", "eval"}, "train runs forward and every gradient")});
+                                        [](const Option* option) { return option->kind != Option::Kind::size; });
+  options.insert(after_sizes, {&dtype, &mode});
+  return options;
+}
+
+std::vector<Option> all_options(const Operator& op) {
+  std::vector<Option> options;
+  for (const Option* option : options_in_order(op)) options.push_back(*option);
   return options;
 }
 
 Options resolve_options(const Operator& op, const Options::Values& given) {
-  const std::vector<Option> known = all_options(op);
+  const std::vector<const Option*> known = options_in_order(op);
   Options::Values values;
-  for (const Option& option : known) {
-    const auto found = given.find(option.name);
-    values.emplace(option.name, found == given.end() ? option.fallback : option.canonical(found->second));
+  for (const Option* option : known) {
+    const auto found = given.find(option->name);
+    values.emplace(option->name, found == given.end() ? option->fallback : option->canonical(found->second));
   }
   for (const auto& [key, text] : given) {
     if (values.contains(key)) continue;
     std::vector<std::string> keys;
-    for (const Option& option : known) keys.push_back(option.name);
+    for (const Option* option : known) keys.push_back(option->name);
     throw bad_input(fmt::format("{} has no key '{}'. {}", op.name, key, spelling_advice(key, keys)));
   }
   Options options(std::move(values));
