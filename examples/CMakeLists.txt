@@ -3,6 +3,11 @@ if(NOT LOCKSTEP_TESTS)
   return()
 endif()
 
+# Where Lockstep itself is built without CUDA, an example must not find an nvcc of its own.
+if(NOT CMAKE_CUDA_COMPILER)
+  set(Lockstep_NVCC OFF)
+endif()
+
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   get_filename_component(folder ${list} DIRECTORY)

@@ -50,6 +50,9 @@ void store(global stored* memory, long i, real value) { memory[i] = value; }
 
 real logistic(real x) { return 1 / (1 + exp(-x)); }
 
+// PoCL 3.1's tanh of an infinite float is one rounding short of ±1, which would leave a slope where there is none.
+real whole_tanh(real x) { return isinf(x) ? sign(x) : tanh(x); }
+
 bool in_range(long index, long limit) { return index >= 0 && index < limit; }
 
 bool is_padding(INDICES(lengths), long t, long n) { return lengths && t >= INDEX(lengths, n); }

@@ -30,6 +30,7 @@ def test_options_together_and_every_way_of_calling(bench):
     calls += ["malformed=no-steps", "calls=repeat", "calls=second-backward", "calls=resize", "calls=many"]
     lines = [f"{cell},{call}" for cell in cells for call in calls] + [
         "lstm:T=3,coupled=1,mode=eval,zoneout=0.25,tile=5",
+        "lstm:T=2,N=8,C=1,H=28,coupled=1,h_n=0,values=special,seed=471752",  # tanh of an infinity
         "char-cnn-lm:malformed=characters",
         "char-cnn-lm:malformed=target",
         "char-cnn-lm:malformed=empty",

@@ -18,7 +18,7 @@ GruUnit gru_unit(long unit, GRU_STEP) {
   it.r = logistic(GET(u, first) + GET(q, first));
   it.z = logistic(GET(u, first + hidden) + GET(q, first + hidden));
   it.q_n = GET(q, first + 2 * hidden);
-  it.n = tanh(GET(u, first + 2 * hidden) + (reset_after ? it.r * it.q_n : it.q_n));
+  it.n = whole_tanh(GET(u, first + 2 * hidden) + (reset_after ? it.r * it.q_n : it.q_n));
   it.fresh = it.n * GET_OR(candidate_mask, unit, 1) * candidate_scale;
   it.old_h = GET(old_h, unit);
   return it;

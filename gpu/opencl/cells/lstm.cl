@@ -32,7 +32,7 @@ LstmUnit lstm_unit(long unit, LSTM_STEP) {
   it.i = logistic(clamp_noting(a[0] + peep(PASS(peephole_i), j, it.old_c), gate_clip, &it.i_clipped));
   it.f = logistic(clamp_noting(a[1] + peep(PASS(peephole_f), j, it.old_c), gate_clip, &it.f_clipped));
   if (coupled) it.f = 1 - it.i;
-  it.g = tanh(clamp_noting(a[2], gate_clip, &it.g_clipped));
+  it.g = whole_tanh(clamp_noting(a[2], gate_clip, &it.g_clipped));
   it.kept = it.g * GET_OR(candidate_mask, unit, 1) * candidate_scale;
   it.c = clamp_noting(it.f * it.old_c + it.i * it.kept, clip, &it.c_clipped);
   it.o = logistic(clamp_noting(a[3] + peep(PASS(peephole_o), j, it.c), gate_clip, &it.o_clipped));
@@ -43,7 +43,7 @@ KERNEL lstm_forward(long count, LSTM_STEP, OUT(h), OUT(c)) {
   for (long unit = get_global_id(0); unit < count; unit += get_global_size(0)) {
     const LstmUnit it = lstm_unit(unit, PASS_LSTM_STEP);
     PUT(c, unit, it.c);
-    PUT(h, unit, it.o * tanh(it.c));
+    PUT(h, unit, it.o * whole_tanh(it.c));
   }
 }
 
@@ -51,7 +51,7 @@ KERNEL lstm_backward(long count, LSTM_STEP, IN(dh), IN(dc), OUT(d_gates), OUT(d_
   for (long unit = get_global_id(0); unit < count; unit += get_global_size(0)) {
     const long j = unit % hidden, first = unit / hidden * 4 * hidden + j;
     const LstmUnit it = lstm_unit(unit, PASS_LSTM_STEP);
-    const real tanh_c = tanh(it.c), upstream = GET(dh, unit);
+    const real tanh_c = whole_tanh(it.c), upstream = GET(dh, unit);
 
     const real da_o = it.o_clipped ? 0 : upstream * tanh_c * it.o * (1 - it.o);
     const real d_clamped = GET(dc, unit) + upstream * it.o * (1 - tanh_c * tanh_c) + peep(PASS(peephole_o), j, da_o);

@@ -1,5 +1,5 @@
 KERNEL tanh_forward(long count, OUT(values)) {
-  for (long i = get_global_id(0); i < count; i += get_global_size(0)) PUT(values, i, tanh(GET(values, i)));
+  for (long i = get_global_id(0); i < count; i += get_global_size(0)) PUT(values, i, whole_tanh(GET(values, i)));
 }
 
 KERNEL tanh_backward(long count, IN(y), OUT(gradient)) {
