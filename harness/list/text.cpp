@@ -98,7 +98,8 @@ std::string coverage_table(std::span<const Backend> backends) {
 
 std::string operator_page(const Operator& op, std::span<const Backend> backends) {
   const Case usual = make_case(op, {});
-  std::string text = fmt::format("{} ({}): {}\n\n  {}\n", op.name, op.family, op.summary, join(op.equations, "\n  "));
+  std::string text = fmt::format("{} ({}): {}\n\n", op.name, op.family, op.summary);
+  for (const std::string& equation : op.equations) text += "  " + equation + '\n';
   if (!op.gates.empty()) text += fmt::format("  Gate order: {}\n", join(op.gates, ", "));
   text += "\nKeys, with their defaults:\n" + key_table(all_options(op));
   text += "\nKeys that vary the call:\n" + key_table(call_options(op, usual.options));

@@ -68,9 +68,11 @@ def test_resume_dump_and_inputs(project):
 
 def test_settings_and_suites_may_name_it(project):
     project.write("mine.toml", 'cases = ["log-cosh:N=2"]\n[[generate]]\nfor = "criterion:C=40"\ncover = "plain"')
-    project.write("lockstep.toml", 'backends = ["own.so", "mse.so"]\nsuites = ["mine.toml"]\noperators = ["log-cosh", "mse"]')
+    project.write(
+        "lockstep.toml", 'backends = ["own.so", "mse.so"]\nsuites = ["mine.toml"]\noperators = ["log-cosh", "mse"]'
+    )
     project.shell("lockstep run")
-    assert statuses(project, "log-cosh")[:2] == ["pass", "pass"]
+    assert sorted(statuses(project, "log-cosh")) == ["pass", "pass", "unsupported"]  # the last, of mse.so
     project.shell("lockstep replay log-cosh")
     project.shell("lockstep replay mse --backend ./mse.so")
     assert "line 5, 'given: target[N,c]'" in project.shell("lockstep run", 2, slip="misspelt")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -129,7 +130,10 @@ ORDER = np.arange(12)[::-1].reshape(3, 4)
         (lambda x: F.concat([F.stack([F.at(x, 2)]), F.slice(x, 0, 0, 2)], 0), lambda x: x.roll(1, 0)),
         (lambda x: F.reshape(F.transpose(x), [3, -1]), lambda x: x.T.reshape(3, 4)),
         (lambda x: x * F.at_targets(x, F.constant(x, [0, 1, 2]))[:, None], lambda x: x * x.diagonal()[:, None]),
-        (lambda x: F.with_gradients(F.detach(x), [x], lambda dy: [dy * x]), lambda x: x * x / 2 + (x - x * x / 2).detach()),
+        (
+            lambda x: F.with_gradients(F.detach(x), [x], lambda dy: [dy * x]),
+            lambda x: x * x / 2 + (x - x * x / 2).detach(),
+        ),
         (running_product, lambda x: x.cumprod(0)),
     ],
 )
@@ -182,7 +186,9 @@ def test_an_array_that_is_kept_cannot_be_used():
         kept[0] + 1
 
 
-@pytest.mark.parametrize(("raised", "seen"), [(ValueError, lockstep.NotChecked), (KeyboardInterrupt, KeyboardInterrupt)])
+@pytest.mark.parametrize(
+    ("raised", "seen"), [(ValueError, lockstep.NotChecked), (KeyboardInterrupt, KeyboardInterrupt)]
+)
 def test_a_formula_that_raises_in_one_case_passes_nothing(raised, seen):
     @F.define("fussy", LAYER)
     def fussy(x, N):
@@ -192,3 +198,45 @@ def test_a_formula_that_raises_in_one_case_passes_nothing(raised, seen):
 
     with pytest.raises(seen):
         lockstep.check(fussy, lambda x: x * 1, ["N=2,mode=eval", "N=9,mode=eval"])
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs/own-operators.md").read_text()
+    script = page.partition("```python\n")[2].partition("```")[0]
+    assert "lockstep.check(" in script
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@F.define(
+    "leaky-sum",
+    """
+    family: layer
+    size: T=9 N=2
+    rate: p
+    real: leak=0.5 range(0,1) try(1)
+    input: x[T,N] values
+    mask: keep[T,N] rate(p)
+    output: y[T,N]
+    """,
+)
+def leaky_sum(x, T, p, leak, case, keep=None):
+    kept, observed = x if keep is None else x * keep / (1 - p), case.observed("y")
+
+    def step(t, state):
+        total = leak * state[0] + kept[t]
+        return [F.force(total, None if observed is None else observed[t])], [total]
+
+    return F.scan(T, [F.full(x, x.shape[1:], 0)], step)[1][0]
+
+
+def test_a_layer_with_a_mask_and_a_time_loop_of_its_own():
+    def mine(x, keep, p, leak):
+        totals = [torch.zeros_like(x[0])]
+        for row in x if keep is None else x * keep / (1 - p):
+            totals.append(leak * totals[-1] + row)
+        return torch.stack(totals[1:])
+
+    lines = ["p=0.25", "p=0.25,mode=eval", "T=2000,leak=1,values=offset", "dtype=f64,p=0.5"]
+    lockstep.check(leaky_sum, mine, lines, dtypes="f32 f64", strict=True)
+    with pytest.raises(lockstep.CheckFailed, match="value-mismatch"):
+        lockstep.check(leaky_sum, lambda x, keep, p, leak: mine(x, keep, 0, leak), "p=0.25")

@@ -108,7 +108,8 @@ class DescriptionReader {
       for (Option& option : read_options(line)) options.push_back(std::move(option));
       if (options.size() > kMostOptions) throw bad_input(fmt::format("there are at most {} options.", kMostOptions));
     });
-    std::ranges::stable_partition(options, [](const Option& option) { return option.kind == Option::Kind::size; });
+    std::stable_partition(options.begin(), options.end(),
+                          [](const Option& option) { return option.kind == Option::Kind::size; });
     if (is_cell()) {
       visible_ = sequence_sizes();
       visible_.push_back(size_option("H", 1, ""));

@@ -16,6 +16,8 @@ from lockstep import _core
 from lockstep.errors import NotChecked
 
 Callback = Callable[[int, list["Array"]], Sequence["Array"]]
+# An Operand. The type checker cannot see that a NumPy array leaves these operations to an Array.
+Reflected = Any
 
 
 class Condition:
@@ -87,25 +89,25 @@ class Array:
     def __add__(self, other: Operand) -> Array:
         return apply("add", [self, other])
 
-    def __radd__(self, other: Operand) -> Array:
+    def __radd__(self, other: Reflected) -> Array:
         return apply("add", [other, self])
 
     def __sub__(self, other: Operand) -> Array:
         return apply("subtract", [self, other])
 
-    def __rsub__(self, other: Operand) -> Array:
+    def __rsub__(self, other: Reflected) -> Array:
         return apply("subtract", [other, self])
 
     def __mul__(self, other: Operand) -> Array:
         return apply("multiply", [self, other])
 
-    def __rmul__(self, other: Operand) -> Array:
+    def __rmul__(self, other: Reflected) -> Array:
         return apply("multiply", [other, self])
 
     def __truediv__(self, other: Operand) -> Array:
         return apply("divide", [self, other])
 
-    def __rtruediv__(self, other: Operand) -> Array:
+    def __rtruediv__(self, other: Reflected) -> Array:
         return apply("divide", [other, self])
 
     def __matmul__(self, other: Operand) -> Array:
@@ -119,16 +121,16 @@ class Array:
             product = product * self
         return product
 
-    def __gt__(self, other: Operand) -> Condition:
+    def __gt__(self, other: Reflected) -> Condition:
         return compare("greater", self, other)
 
-    def __ge__(self, other: Operand) -> Condition:
+    def __ge__(self, other: Reflected) -> Condition:
         return compare("greater_equal", self, other)
 
-    def __lt__(self, other: Operand) -> Condition:
+    def __lt__(self, other: Reflected) -> Condition:
         return compare("greater", other, self)
 
-    def __le__(self, other: Operand) -> Condition:
+    def __le__(self, other: Reflected) -> Condition:
         return compare("greater_equal", other, self)
 
     def __getitem__(self, index: Any) -> Array:

@@ -251,7 +251,9 @@ def scan(
             raise ValueError(f"a step of scan gives {len(after)} states in place of {len(state)}.")
         return [*after, *listed(outputs, "a step's outputs")]
 
-    results = list(map(Array, apply_word("scan", listed(initial, "the states"), [steps, int(reverse)], callback=flat_step)))
+    results = list(
+        map(Array, apply_word("scan", listed(initial, "the states"), [steps, int(reverse)], callback=flat_step))
+    )
     return results[: len(initial)], results[len(initial) :]
 
 
