@@ -6,7 +6,7 @@
 gives the exact results. docs/python.md is the manual.
 """
 
-from lockstep import formula
+from lockstep import _interpreters_libraries, formula  # noqa: F401
 from lockstep._core import Finding, Record, __version__
 from lockstep.case_tests import as_tests
 from lockstep.checking import Checker, check

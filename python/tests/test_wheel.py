@@ -68,3 +68,8 @@ def test_it_needs_numpy_alone_and_carries_its_libraries_and_types(home):
     for file in [*package.glob("_core*.so"), package / "bin/lockstep", package / "lib/lockstep/lockstep-worker"]:
         for name, place in re.findall(r"(lib\S+) => (.*)", run("ldd", file, cwd=home)):
             assert machines.match(name) or place.startswith(str(package)), f"{file.name} needs {name} from {place}"
+
+
+def test_its_libraries_do_not_displace_the_interpreters(home):
+    maps = run("venv/bin/python", "-c", "import lockstep, ssl; print(open('/proc/self/maps').read())", cwd=home)
+    assert "deps/libzip" in maps and "deps/libcrypto" not in maps
