@@ -69,7 +69,9 @@ class Result:
         __tracebackhide__ = True  # pytest then points at the user's line
         if self.passed:
             return
-        error: CheckFailed | NotChecked = (CheckFailed if self.exit_code == FAULT else NotChecked)(str(self))
+        error: CheckFailed | NotChecked = NotChecked(str(self))
+        if self.exit_code == FAULT:
+            error = CheckFailed(str(self))
         error.result = self
         ipython = sys.modules.get("IPython")
         if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
