@@ -1,9 +1,9 @@
 """lockstep.record: what a killed run leaves, and that each module's record is the call that it made."""
 
 import copy
-import io
 import json
 import os
+import pickle
 import signal
 import struct
 import subprocess
@@ -233,8 +233,10 @@ def test_recording_never_disturbs_the_model(tmp_path):
     with lockstep.record(model, tmp_path) as recorder:
         with pytest.warns(RuntimeWarning, match="0: a call was not recorded: .* padding"):
             assert torch.equal(torch.autograd.grad(model(x).sum(), x)[0], expected)
-        torch.save(model, io.BytesIO())
-        copy.deepcopy(model)(x)
+        pickled = pickle.dumps(model)
+        assert b"lockstep" not in pickled
+        for twin in [pickle.loads(pickled), copy.deepcopy(model)]:
+            assert torch.equal(torch.autograd.grad(twin(x).sum(), x)[0], expected)
         assert len(recorder.calls) == 1
         recorder.folder.rename(tmp_path / "gone")
         with pytest.warns(RuntimeWarning, match="1: a call was not recorded"):

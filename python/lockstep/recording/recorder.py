@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import shlex
 import sys
@@ -75,14 +76,6 @@ def _line(op: str, options: dict[str, object]) -> str:
     return f"{op}:" + ",".join(f"{key}={text}" for key, text in texts.items())
 
 
-def _unrecorded() -> Callable[..., None]:
-    return _do_nothing
-
-
-def _do_nothing(*_arguments: object) -> None:
-    return None
-
-
 class _Hook:
     """A hook that stays behind when its module is copied or pickled."""
 
@@ -93,8 +86,9 @@ class _Hook:
         # PyTorch 1 hands a pre-hook no keyword arguments, but its caller has them.
         self._function(module, arguments, *(more or [sys._getframe(1).f_locals["kwargs"]]))
 
-    def __reduce__(self) -> tuple[Callable[[], Callable[..., None]], tuple[()]]:
-        return _unrecorded, ()
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A call that does nothing, from the standard library, so that a saved model loads without Lockstep.
+        return partial, (logging.getLogger().log, logging.NOTSET, "")
 
 
 class Recorder:

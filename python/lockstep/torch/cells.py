@@ -81,7 +81,7 @@ def parameter_names(every_sweep: Sequence[Sweep]) -> dict[str, str]:
     }
 
 
-class _WithParameters(torch.autograd.Function):
+class _WithParameters(torch.autograd.Function):  # type: ignore[misc]
     """Runs a module on parameters of its own, and hands their gradients on to the tensors that they were copied from.
 
     Putting those tensors in the parameters' places would bypass cuDNN's flat buffer, and whatever else a module keeps.
