@@ -17,6 +17,8 @@ constexpr double kMostWeak = 0.1;
 constexpr double kResidue = 0x1p-40;
 // Such a value has no size of its own to hold its budget against, so the budget must be this small beside them.
 constexpr double kZeroBudget = 0.25;
+// Beside a few huge inputs, such as logits masked with -1e30, any ordinary value would be such a residue.
+constexpr double kLargestScale = 0x1p16;
 
 // The size of what outputs, or gradients, are computed from.
 double source_scale(const Trial& trial, const std::vector<TensorSpec>& specs, Role source) {
@@ -25,7 +27,7 @@ double source_scale(const Trial& trial, const std::vector<TensorSpec>& specs, Ro
     if (spec.role == source && !spec.integer)
       scale = std::max(scale, root_mean_square(trial.inputs.at(spec.name).values));
   }
-  return scale;
+  return std::min(scale, kLargestScale);
 }
 
 // Enough digits to show where the two differ.

@@ -77,6 +77,15 @@ def test_rounding_that_hides_everything_is_no_pass():
         lockstep.assert_conforms("mse", dict(x=x, target=-x), np.float16(1))
 
 
+@pytest.mark.parametrize(
+    ("op", "huge"), [("bce-logits", np.float32(-1e15)), ("bce-logits", np.float32(-1e30)), ("l1", np.float64(1e160))]
+)
+def test_a_huge_input_does_not_let_a_wrong_result_pass(op, huge):
+    x = np.array([[0.5, -1, huge], [2, 0.25, huge]], huge.dtype)
+    with pytest.raises((lockstep.NotChecked, lockstep.CheckFailed)):
+        lockstep.assert_conforms(op, dict(x=x, target=np.zeros_like(x)), huge.dtype.type(70))
+
+
 X = np.ones((3, 4), np.float32)
 TARGET = np.arange(3)
 
