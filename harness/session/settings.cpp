@@ -5,6 +5,7 @@
 #include "cases/limits.h"
 #include "cases/toml_table.h"
 #include "harness/session/finding_kinds.h"
+#include "harness/worker/python_backend.h"
 #include "support/error.h"
 #include "support/installation.h"
 #include "support/text.h"
@@ -65,11 +66,17 @@ KnownFailure read_known_failure(const TomlTable& table) {
   return known;
 }
 
+// Neither a built-in backend nor a Python module does, even one with dots in its name.
+bool names_a_file(const std::string& backend) {
+  if (!is_python_backend(backend)) return fs::path(backend).has_extension();
+  return backend.substr(0, backend.find(';')).find(".py:") != std::string::npos;
+}
+
 std::vector<std::string> backends_in(const TomlTable& file, const fs::path& folder) {
   file.expect_at_most("backends", kMostSuiteFiles);
   std::vector<std::string> backends = texts(file, "backends");
   for (std::string& name : backends) {
-    if (fs::path(name).has_extension()) name = (folder / name).string();
+    if (names_a_file(name)) name = (folder / name).string();
   }
   return backends;
 }

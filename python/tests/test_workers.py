@@ -160,3 +160,13 @@ def test_a_missing_interpreter_exits_3(monkeypatch):
     monkeypatch.setenv("LOCKSTEP_PYTHON", "./no-python")
     code, text = run("lockstep run mse --backend losses:mse")
     assert code == 3 and "LOCKSTEP_PYTHON" in text
+
+
+@pytest.mark.parametrize("backend", ["ours.losses:mse", "../losses.py:mse"])
+def test_settings_in_another_folder_may_name_a_module_or_a_file(tmp_path, backend):
+    for folder in ("ours", "settings"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "ours/losses.py").write_text(LOSSES)
+    (tmp_path / "settings/lockstep.toml").write_text(f"backends = ['{backend}']")
+    code, printed = run("lockstep run mse --settings settings/lockstep.toml")
+    assert code == 0, printed
