@@ -12,8 +12,8 @@ source "$(dirname "$0")/../common.sh"
 key=$({
   cat /etc/os-release
   uname -m
-  find CMakeLists.txt CMakePresets.json ci/setup cmake support reference cases gpu harness reports sdk -type f -print0 |
-    LC_ALL=C sort -z | xargs -0 sha256sum
+  find CMakeLists.txt CMakePresets.json ci/setup cmake support reference cases gpu harness reports sdk python \
+    -type f -not -name '*.pyc' -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
 } | sha256sum | cut -c1-20)
 if [[ $1 == --key ]]; then
   echo "$key"

@@ -28,7 +28,7 @@ def checkout(project):
     project.shell(f"""
         chmod +x cmake && mkdir build && cp mse.so build/
         mkdir -p third_party/lockstep && cd third_party/lockstep
-        mkdir ci cmake support reference cases gpu harness reports sdk
+        mkdir ci cmake support reference cases gpu harness reports sdk python
         cp -r '{TEMPLATES}' '{ROOT}/ci/common.sh' ci/
         touch CMakeLists.txt CMakePresets.json ci/setup && chmod +x ci/setup
     """)
@@ -62,6 +62,13 @@ def test_the_gate_builds_lockstep_once_and_turns_red_with_a_summary(project):
     use_action(project, inputs_of("github-gate.yml", "gate"), 1, slip="wide-sum")
     assert "gradient-mismatch" in (project.folder / "summary").read_text()
     assert (project.folder / "cmake.log").read_text().count("--install") == 1
+
+
+@pytest.mark.parametrize("file", ["harness/main.cpp", "python/checking.py"])
+def test_a_change_to_what_is_installed_changes_the_cache_key(project, file):
+    before = project.shell("third_party/lockstep/ci/templates/install.sh --key")
+    project.write(f"third_party/lockstep/{file}", "new")
+    assert project.shell("third_party/lockstep/ci/templates/install.sh --key") != before
 
 
 def test_the_nightly_run(project):
