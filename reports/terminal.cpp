@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "reports/baseline.h"
 #include "reports/conclusion.h"
@@ -12,6 +11,7 @@
 #include "reports/renderings.h"
 #include "reports/side_by_side.h"
 #include "reports/wording.h"
+#include "support/environment.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -170,8 +170,8 @@ std::string side_by_side_text(const Run& run) {
 }  // namespace
 
 Color color_for(int descriptor) {
-  const char* refusal = std::getenv("NO_COLOR");
-  return ::isatty(descriptor) != 0 && (refusal == nullptr || *refusal == '\0') ? Color::on : Color::off;
+  const bool refused = !environment_variable("NO_COLOR").empty() || environment_variable("TERM") == "dumb";
+  return ::isatty(descriptor) != 0 && !refused ? Color::on : Color::off;
 }
 
 std::string describe(const Finding& finding, Color color) {
@@ -258,10 +258,9 @@ std::string describe_conclusion(const Run& run, Color color) {
 }
 
 std::string annotations_if_on_github(const Run& run) {
-  const char* on_github = std::getenv("GITHUB_ACTIONS");
-  if (on_github == nullptr || std::string_view(on_github) != "true") return "";
-  const char* workspace = std::getenv("GITHUB_WORKSPACE");
-  return github_annotations(run, workspace != nullptr ? workspace : std::filesystem::current_path());
+  if (environment_variable("GITHUB_ACTIONS") != "true") return "";
+  const std::filesystem::path workspace = environment_variable("GITHUB_WORKSPACE");
+  return github_annotations(run, workspace.empty() ? std::filesystem::current_path() : workspace);
 }
 
 std::string describe_ending(const Run& run, const std::filesystem::path& report, Color color) {

@@ -6,8 +6,9 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <string>
+
+#include "support/environment.h"
 
 namespace lockstep {
 namespace {
@@ -15,11 +16,6 @@ namespace {
 std::atomic<bool>& lost() {
   static std::atomic<bool> flag = false;
   return flag;
-}
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 }  // namespace
@@ -38,9 +34,7 @@ void print_error_line(std::string_view line) {
 
 bool output_was_lost() { return lost(); }
 
-bool output_is_terminal() { return isatty(STDOUT_FILENO) == 1 && variable("TERM") != "dumb"; }
-
-bool output_takes_colour() { return output_is_terminal() && variable("NO_COLOR").empty(); }
+bool output_is_terminal() { return isatty(STDOUT_FILENO) == 1 && environment_variable("TERM") != "dumb"; }
 
 int terminal_columns() {
   winsize size{};

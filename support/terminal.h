@@ -14,8 +14,6 @@ void print_error_line(std::string_view line);
 bool output_was_lost();
 
 bool output_is_terminal();
-// On a terminal, unless NO_COLOR is set.
-bool output_takes_colour();
 int terminal_columns();
 
 }  // namespace lockstep

@@ -58,11 +58,13 @@ def test_the_overview_has_the_commands_that_users_call():
     assert "complete" not in COMMANDS
 
 
-@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
-def test_no_color(tmp_path, no_color, coloured):
+@pytest.mark.parametrize(
+    ("variables", "coloured"), [({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)]
+)
+def test_no_color(tmp_path, variables, coloured):
     plugin = BIN.parent / "harness/run/test_plugins/host_mse.so"
     command = ["lockstep", "run", "mse:reduction=sum", "--backend", str(plugin)]
-    printed = on_a_terminal(command, tmp_path, NO_COLOR=no_color)
+    printed = on_a_terminal(command, tmp_path, **variables)
     assert "passed" in printed
     assert bool(re.search(r"\x1b\[[\d;]*m", printed)) == coloured
 

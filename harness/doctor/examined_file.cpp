@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "harness/doctor/versions.h"
 #include "harness/exec/elf_file.h"
+#include "support/environment.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -38,8 +38,8 @@ std::string text_assigned(const std::string& source, std::string_view name) {
 }
 
 std::vector<fs::path> folders_in_variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return {};
+  const std::string value = environment_variable(name);
+  if (value.empty()) return {};
   const std::vector<std::string> folders = split(value, ':');
   return {folders.begin(), folders.end()};
 }

@@ -1,11 +1,11 @@
 #include "harness/doctor/loader.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 
 #include "harness/exec/elf_file.h"
+#include "support/environment.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -80,8 +80,7 @@ std::vector<fs::path> folders_in(const std::vector<std::string>& lists, const fs
 
 // With ':' for the list's other separator.
 std::string list_in_variable(const char* name, char separator) {
-  const char* value = std::getenv(name);
-  std::string list = value == nullptr ? "" : value;
+  std::string list = environment_variable(name);
   std::replace(list.begin(), list.end(), separator, ':');
   return list;
 }

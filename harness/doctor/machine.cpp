@@ -7,6 +7,7 @@
 
 #include "harness/doctor/versions.h"
 #include "harness/worker/ask.h"
+#include "support/environment.h"
 #include "support/installation.h"
 #include "support/text.h"
 
@@ -31,8 +32,7 @@ Library find_nvcc() {
     const fs::path file = folder / "nvcc";
     if (fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0) nvcc.file = file;
   };
-  const char* path = std::getenv("PATH");
-  for (const std::string& folder : split(path == nullptr ? "" : path, ':')) try_folder("PATH", folder);
+  for (const std::string& folder : split(environment_variable("PATH"), ':')) try_folder("PATH", folder);
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const char* home = std::getenv(variable)) try_folder(variable, fs::path(home) / "bin");
   }

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <vector>
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -17,8 +17,8 @@ constexpr const char* kLibraries[] = {"lockstep-cudart-13.so", "lockstep-cublas-
                                       "lockstep-cublas-12.so"};
 
 std::string before_inherited(const std::string& value, const char* variable) {
-  const char* inherited = std::getenv(variable);
-  return inherited && *inherited ? value + ":" + inherited : value;
+  const std::string inherited = environment_variable(variable);
+  return inherited.empty() ? value : value + ":" + inherited;
 }
 
 }  // namespace

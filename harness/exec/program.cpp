@@ -9,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -60,9 +61,8 @@ Programs::~Programs() {
 
 pid_t Programs::start(const std::filesystem::path& program, std::span<const std::string> words,
                       const Environment& environment) {
-  std::vector<char*> arguments;
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+  std::vector<std::string> copies(words.begin(), words.end());
+  const std::vector<char*> arguments = pointers_to(copies);
 
   int failure[2];  // closes unwritten when exec succeeds
   const pid_t process = pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1;

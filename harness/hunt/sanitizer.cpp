@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "harness/session/threads.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/installation.h"
@@ -27,9 +28,7 @@ constexpr int kObjectionExitCode = 99;  // none of Lockstep's own
 constexpr std::string_view kPrefix = "=========";
 
 pid_t start(std::vector<std::string> words, const fs::path& log) {
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = pointers_to(words);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);

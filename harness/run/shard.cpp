@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/numbers.h"
 #include "support/text.h"
@@ -14,8 +13,8 @@ namespace {
 constexpr uint64_t kMostShards = 100'000;
 
 std::optional<int64_t> variable(const char* name) {
-  const char* text = std::getenv(name);
-  if (text == nullptr || *text == '\0') return std::nullopt;
+  const std::string text = environment_variable(name);
+  if (text.empty()) return std::nullopt;
   return parse_whole_number(text, name, 0, INT32_MAX);
 }
 

@@ -4,9 +4,9 @@
 #include <poll.h>
 
 #include <chrono>
-#include <cstdlib>
 
 #include "harness/worker/process.h"
+#include "support/environment.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -47,8 +47,8 @@ Message ask(const Message& arguments, const Environment& environment, ExitCode b
 
 double driver_seconds(double usual) {
   constexpr const char* kVariable = "LOCKSTEP_DRIVER_TIME_LIMIT";
-  const char* text = std::getenv(kVariable);
-  return text == nullptr || *text == '\0' ? usual : parse_duration(text, kVariable);
+  const std::string text = environment_variable(kVariable);
+  return text.empty() ? usual : parse_duration(text, kVariable);
 }
 
 }  // namespace lockstep

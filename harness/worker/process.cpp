@@ -15,6 +15,7 @@
 #include <fstream>
 #include <thread>
 
+#include "support/environment.h"
 #include "support/installation.h"
 #include "support/text.h"
 
@@ -36,13 +37,6 @@ std::vector<std::string> variables_with(const Environment& changes) {
   }
   for (const auto& [name, value] : changes) variables.push_back(name + '=' + value);
   return variables;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 pid_t spawn(std::vector<std::string> words, const Environment& environment, int socket, int output, int shared) {

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <vector>
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/installation.h"
@@ -17,17 +18,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 // A wheel has no such folder: there the interpreter knows where the package is.
 fs::path python_folder() { return library_folder() / "python"; }
 
 std::string python_interpreter() {
-  if (std::string chosen = variable_or_empty("LOCKSTEP_PYTHON"); !chosen.empty()) return chosen;
-  if (const std::string active = variable_or_empty("VIRTUAL_ENV"); !active.empty()) return active + "/bin/python";
+  if (std::string chosen = environment_variable("LOCKSTEP_PYTHON"); !chosen.empty()) return chosen;
+  if (const std::string active = environment_variable("VIRTUAL_ENV"); !active.empty()) return active + "/bin/python";
   std::error_code absent;
   const fs::path built_for = python_folder() / "interpreter";
   if (fs::exists(built_for, absent)) return std::string(trim(read_file(built_for)));
@@ -50,13 +46,10 @@ void become_python_worker(std::span<const std::string> arguments) {
   std::vector<std::string> words{python_interpreter(), "-m", "lockstep._worker"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   if (std::error_code absent; fs::exists(python_folder(), absent)) {
-    const std::string others = variable_or_empty("PYTHONPATH");
+    const std::string others = environment_variable("PYTHONPATH");
     setenv("PYTHONPATH", (python_folder().string() + (others.empty() ? "" : ":" + others)).c_str(), 1);
   }
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  execvp(pointers.front(), pointers.data());
+  execvp(words.front().c_str(), pointers_to(words).data());
   throw could_not_check(fmt::format("{} cannot be started: {}. Set LOCKSTEP_PYTHON to the interpreter to use.",
                                     words.front(), std::strerror(errno)));
 }

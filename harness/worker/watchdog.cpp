@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "support/environment.h"
 #include "support/numbers.h"
 
 namespace lockstep {
@@ -18,7 +18,7 @@ double copies(const Case& subject) { return subject.call.real("tile"); }
 
 // Some twenty times what the virtual GPU takes for a naive kernel.
 double pass_limit(const Case& subject, bool compiles) {
-  if (const char* text = std::getenv(kTimeVariable); text != nullptr && *text != '\0') {
+  if (const std::string text = environment_variable(kTimeVariable); !text.empty()) {
     return parse_duration(text, kTimeVariable);
   }
   constexpr double kLeastSeconds = 15, kCompilerSeconds = 105, kWorkPerSecond = 1e6;

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -24,8 +25,8 @@ class Scratch {
       memory_.resize(bytes);
       return;
     }
-    const char* folder = std::getenv("TMPDIR");
-    std::string name = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/lockstep-XXXXXX";
+    const std::string folder = environment_variable("TMPDIR");
+    std::string name = (folder.empty() ? "/tmp" : folder) + "/lockstep-XXXXXX";
     descriptor_ = ::mkstemp(name.data());
     require(descriptor_ >= 0);
     ::unlink(name.c_str());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cases/moves.h"
 #include "harness/worker/checks/mask_statistics.h"
 #include "reference/description/evaluate.h"
 
@@ -15,10 +16,6 @@ bool draws_masks(const Problem& problem) { return problem.inputs.contains("mask_
 SharedProblem with_options(const Problem& problem, const Options& options) {
   return std::make_shared<const Problem>(
       Problem{problem.op, options, all_tensors(*problem.op, options), problem.inputs});
-}
-
-bool is_rate(const Option& option) {
-  return option.kind == Option::Kind::real && option.least == 0 && option.most <= 1;
 }
 
 // The rate changes nothing in the reference, and yet the backend is right only without it.
