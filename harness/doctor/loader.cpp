@@ -67,12 +67,19 @@ std::string with_tokens_replaced(std::string text, const fs::path& origin) {
   return text;
 }
 
+// A wheel's search paths are hard to read for all their "..".
+fs::path without_detours(const std::string& folder) {
+  std::error_code absent;
+  const fs::path direct = folder.find("/..") == std::string::npos ? fs::path() : fs::canonical(folder, absent);
+  return direct.empty() ? fs::path(folder) : direct;
+}
+
 std::vector<fs::path> folders_in(const std::vector<std::string>& lists, const fs::path& origin) {
   std::vector<fs::path> folders;
   for (const std::string& list : lists) {
     if (list.empty()) continue;
     for (const std::string& folder : split(list, ':')) {
-      folders.emplace_back(folder.empty() ? "." : with_tokens_replaced(folder, origin));
+      folders.push_back(without_detours(folder.empty() ? "." : with_tokens_replaced(folder, origin)));
     }
   }
   return folders;

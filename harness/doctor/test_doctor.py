@@ -87,7 +87,7 @@ def test_versions_and_cards():
 
 @pytest.mark.parametrize(
     ("on_start", "words"),
-    [("__builtin_trap()", "signal"), ("for (;;) __asm__(\"\")", "takes more than"), ("return 34", "stub")],
+    [("__builtin_trap()", "signal"), ('for (;;) __asm__("")', "takes more than"), ("return 34", "stub")],
 )
 def test_a_broken_driver_is_reported(on_start, words):
     checkup = doctor(**driver(on_start=on_start), LOCKSTEP_DRIVER_TIME_LIMIT="0.5s")
@@ -107,7 +107,10 @@ def test_the_order_of_the_search_is_the_loaders():
 
     own, variable = ("own", "RPATH"), ("variable", "LD_LIBRARY_PATH")
     assert resolved(doctor(with_rpath, LD_LIBRARY_PATH="variable")) == {"libnear.so": own, "libdeep.so": own}
-    assert resolved(doctor(with_runpath, LD_LIBRARY_PATH="variable")) == {"libnear.so": variable, "libdeep.so": variable}
+    assert resolved(doctor(with_runpath, LD_LIBRARY_PATH="variable")) == {
+        "libnear.so": variable,
+        "libdeep.so": variable,
+    }
     checkup = doctor(with_runpath)
     assert resolved(checkup) == {"libnear.so": ("own", "RUNPATH"), "libdeep.so": (None, None)}
     assert "libdeep.so, which libnear.so needs" in problems(checkup, with_runpath)["missing-library"]["message"]
@@ -138,7 +141,10 @@ def test_a_runtime_newer_than_the_driver(cuda, severity):
     plugin = library("plugin.so", library("wheel/lib/libcudart.so.12"), rpath="$ORIGIN/wheel/lib")
     Path("wheel/include").mkdir()
     Path("wheel/include/cuda_runtime_api.h").write_text("#define CUDART_VERSION  12040\n")
-    assert problems(doctor(plugin, **driver(cuda)), plugin).get("runtime-newer-than-driver", {}).get("severity") == severity
+    assert (
+        problems(doctor(plugin, **driver(cuda)), plugin).get("runtime-newer-than-driver", {}).get("severity")
+        == severity
+    )
 
 
 @pytest.mark.parametrize("place", ["packages/fast_rnn", "checkout"])
@@ -185,9 +191,11 @@ def test_it_exits_3_only_if_lockstep_cannot_run():
 
 
 def test_a_run_records_the_same_facts_and_starts_no_driver_that_it_does_not_use():
-    variables = driver(on_start='__builtin_trap()')
+    variables = driver(on_start="__builtin_trap()")
     lockstep("replay", "mse", "--device", "virtual", **variables)
-    facts = {fact["name"]: fact["value"] for fact in json.loads(Path("lockstep-out/run.json").read_text())["environment"]}
+    facts = {
+        fact["name"]: fact["value"] for fact in json.loads(Path("lockstep-out/run.json").read_text())["environment"]
+    }
     assert facts.keys() >= {"NVIDIA driver", "nvcc", "CUDA runtime", "cuBLAS", "cuDNN", "OpenCL", "libc.so.6"}
     assert "Mismatch" not in facts
     printed = lockstep("doctor", **driver())

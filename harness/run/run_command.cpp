@@ -141,7 +141,7 @@ ExitCode run(const Arguments& arguments) {
   drop_idle_backends(arguments, request, setups);
   for (const Setup& setup : setups) session.describe(setup);
   reduce_to_one_case(request, absent_operators(arguments, request, setups, baseline));
-  Planner planner(request);
+  const Planner planner(request);
   const std::vector<CasePattern> required = required_patterns(arguments, session.settings(), request);
 
   run.manifest.plan = {planner.id(), request.suite.name, request.seed, planner.size().value_or(0)};
@@ -159,9 +159,7 @@ ExitCode run(const Arguments& arguments) {
       Operators left_to_others = operators_lacking(request, {&setup, 1});
       std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
       const double share = seconds / static_cast<double>(setups.size());
-      SweepOrder order{&setup == &setups.back() ? std::move(planner) : planner, share, left_to_others};
-      order.baseline_lines = lines_that_passed(baseline);
-      if (!sweep(session, setup, std::move(order))) complete = false;
+      if (!sweep(session, setup, {planner, share, left_to_others, lines_that_passed(baseline)})) complete = false;
       shrink_one_of_each_cause(session, setup, shrink_seconds);
     }
     if (!complete) report_cut_plan(arguments, run.manifest);

@@ -41,8 +41,14 @@ def test_wrong_settings_name_their_line(project, text, advice):
 
 def test_every_kind_in_the_sources_and_the_manual_can_be_known(project):
     root = Path(__file__).resolve().parents[2]
-    sources = [path for folder in ("backend", "worker", "hunt", "python") for path in root.glob(f"harness/{folder}/**/*.cpp")]
-    kinds = {kind for path in sources for kind in re.findall(r'(?:\.kind = |Excess{|Count \w+{)"([a-z-]+)"', path.read_text())}
+    sources = [
+        path for folder in ("backend", "worker", "hunt", "python") for path in root.glob(f"harness/{folder}/**/*.cpp")
+    ]
+    kinds = {
+        kind
+        for path in sources
+        for kind in re.findall(r'(?:\.kind = |Excess{|Count \w+{)"([a-z-]+)"', path.read_text())
+    }
     rows = re.findall(r"^\| `[a-z]+=.*\| (`[a-z-]+`.*)\|$", (root / "docs/checks.md").read_text(), re.MULTILINE)
     kinds |= set(re.findall(r"`([a-z-]+)`", " ".join(rows)))
     assert len(kinds) > 20
