@@ -13,7 +13,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-SMALL_SUITE = 'include = "parts/decidable"\n[[generate]]\ncount = 100\ncost = 3\n'
 MIB = 1 << 20
 
 
@@ -60,8 +59,7 @@ def measure(lockstep: str, cases: int, jobs: int = 1) -> Measured:
     """One run, from the command's start to its end, on the virtual GPU with every check. It must pass."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "small.toml").write_text(SMALL_SUITE)
-        command = [str(Path(lockstep).resolve()), "run", "--suite", "small.toml", "--device", "virtual", "--out", "out"]
+        command = [str(Path(lockstep).resolve()), "run", "--suite", "soak", "--device", "virtual", "--out", "out"]
         command += ["--cases", str(cases), "--jobs", str(jobs)]
         parent_bytes = worker_bytes = 0
         before, start = os.times(), time.monotonic()

@@ -182,7 +182,8 @@ Command run_command() {
       .operands = {"[CASE...]", 0, Operands::kAny},
       .flags = with_shared_flags({
           {"suite", "NAME|FILE",
-           "smoke, gate, long, huge, cudnn, pytorch, a TOML file or a list of case lines. Default: the project's, or "
+           "smoke, gate, long, soak, huge, cudnn, pytorch, a TOML file or a list of case lines. Default: the "
+           "project's, or "
            "gate."},
           {"op", "NAME", "Only this operator or family. May be repeated.", true},
           {"cases", "N", "The number of cases in all. Default: the suite once."},
