@@ -3,6 +3,7 @@
 # The libraries that a bare machine lacks. The C and C++ runtimes and CUDA belong to the machine.
 install(RUNTIME_DEPENDENCY_SET shipped DESTINATION ${LOCKSTEP_LIB_DIR}/deps
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|asan|ubsan)\\.so" "^libcu")
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/Licenses.cmake)
 install(DIRECTORY docs/ DESTINATION share/doc/lockstep)
 install(DIRECTORY examples DESTINATION share/doc/lockstep
         REGEX "examples/CMakeLists.txt$|/(test_[^/]*|build|lockstep-out|__pycache__)$" EXCLUDE)

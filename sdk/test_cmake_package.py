@@ -37,6 +37,8 @@ TEST(Mine, Misspelt) { EXPECT_TRUE(lockstep::passes(MY_COST_PLUGIN, "l1-cost:it'
 def test_a_host_plugin_under_ctest_and_googletest(user):
     user.write("cost.cpp", HOST_PLUGIN)
     user.write("tests.cpp", TESTS)
+    user.write("a.txt", "l1-cost:N=1,C=2")
+    user.write("b.txt", "l1-cost:N=2,C=1")
     user.write(
         "CMakeLists.txt",
         START
@@ -45,7 +47,7 @@ def test_a_host_plugin_under_ctest_and_googletest(user):
         find_package(GTest REQUIRED)
         lockstep_add_plugin(my-cost cost.cpp)
         enable_testing()
-        lockstep_add_test(right PLUGIN my-cost CASES l1-cost:N=3,C=5 ARGS --strict)
+        lockstep_add_test(right PLUGIN my-cost CASES l1-cost:N=3,C=5 SUITES a.txt b.txt OPERATORS l1-cost ARGS --strict)
         lockstep_add_test(wrong PLUGIN my-cost CASES l1-cost:N=30,C=5)
         lockstep_add_test(unchecked PLUGIN my-cost SUITES smoke OPERATORS gru)
         add_executable(tests tests.cpp)
@@ -59,6 +61,7 @@ def test_a_host_plugin_under_ctest_and_googletest(user):
     printed = user.shell("ctest --test-dir build -L lockstep", 8)
     assert "2 tests failed out of 3" in printed
     assert "- right" not in printed
+    assert len((user.folder / "build/lockstep-out/right/results.jsonl").read_text().splitlines()) == 3
 
     printed = user.shell("mkdir temporary && TEST_TMPDIR=temporary build/tests --gtest_output=json:tests.json", 1)
     tests = json.loads((user.folder / "tests.json").read_text())["testsuites"][0]["testsuite"]

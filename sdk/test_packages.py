@@ -34,6 +34,16 @@ def test_the_tarball_needs_only_the_c_and_cpp_runtimes(packages, tmp_path):
         assert re.match(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so", path.name), path
 
 
+def test_what_comes_from_other_projects_has_its_licence(prefix):
+    copies = [*prefix.glob("lib/lockstep/deps/*.so*"), prefix / "include/dlpack/dlpack.h"]
+    assert len(copies) > 1
+    for copy in copies:
+        notice = (copy.parent / f"{copy.name.split('.')[0]}.copyright").read_text()
+        assert "copyright" in notice.lower()
+        for licence in re.findall(r"/usr/share/(common-licenses/[\w.-]*\w)", notice):
+            assert (copy.parent / licence).read_text()
+
+
 def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
     (deb,) = packages.glob("*.deb")
     user = User(tmp_path, tmp_path / "root/usr")

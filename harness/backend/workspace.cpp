@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace lockstep {
 namespace {
 
@@ -16,12 +18,19 @@ Finding guard_finding(const GuardedBuffer& buffer, int64_t place, Direction dire
           .tensor = buffer.name()};
 }
 
+// A buffer may have any name, but a declaration is made of words.
+std::string declared_name(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter <= ' ' || letter == ';'; }, '_');
+  return name;
+}
+
 Finding change_finding(const std::string& name, bool saved, Direction direction) {
   return {.kind = saved ? "saved-state-modified" : "input-modified",
           .message = fmt::format("the {} pass changed {}, which {}", direction_name(direction), name,
                                  saved ? "a second backward pass would need" : "it should only read"),
           .tensor = name,
-          .advice = fmt::format("If it is meant to, declare 'overwrites: {}'.", name)};
+          .advice = fmt::format("If it is meant to, declare 'overwrites: {}'.", declared_name(name))};
 }
 
 }  // namespace
@@ -54,7 +63,8 @@ void Workspace::rearrange_for_backward() {
 void Workspace::watch_what_is_only_read() {
   watched_.clear();
   const auto watch = [&](const GuardedBuffer& buffer, bool saved) {
-    if (!declaration_.overwrites.has(buffer.name())) watched_.push_back({&buffer, buffer.checksum(), saved});
+    if (!declaration_.overwrites.has(declared_name(buffer.name())))
+      watched_.push_back({&buffer, buffer.checksum(), saved});
   };
   for (const DeviceTensor* tensor : visible_tensors()) {
     const auto own = slots_.at(pass()).find(tensor->buffer().name());

@@ -11,9 +11,19 @@ namespace {
 
 constexpr uint64_t kMostCases = 1'000'000'000;
 
+Suite load_suites(const std::vector<std::string>& names) {
+  Suite suite = load_suite(names.front());
+  for (size_t i = 1; i < names.size(); ++i) {
+    merge_suite(suite, load_suite(names[i]));
+    suite.name += '+' + names[i];
+  }
+  return suite;
+}
+
 Suite choose_suite(const Arguments& arguments, const Settings& settings) {
-  Suite suite =
-      arguments.has("suite") || !settings.suite ? load_suite(arguments.text("suite", "gate")) : *settings.suite;
+  Suite suite = arguments.has("suite") ? load_suites(arguments.all("suite"))
+                : settings.suite       ? *settings.suite
+                                       : load_suite("gate");
   merge_suite(suite, {.thresholds = settings.thresholds});
   return suite;
 }

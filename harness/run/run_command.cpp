@@ -182,9 +182,9 @@ Command run_command() {
       .operands = {"[CASE...]", 0, Operands::kAny},
       .flags = with_shared_flags({
           {"suite", "NAME|FILE",
-           "smoke, gate, long, soak, huge, cudnn, pytorch, a TOML file or a list of case lines. Default: the "
-           "project's, or "
-           "gate."},
+           "smoke, gate, long, soak, huge, cudnn, pytorch, a TOML file or a list of case lines. May be repeated. "
+           "Default: the project's, or gate.",
+           true},
           {"op", "NAME", "Only this operator or family. May be repeated.", true},
           {"cases", "N", "The number of cases in all. Default: the suite once."},
           {"time", "TIME", "Start no case after this long, such as 90s or 5m. Without --cases, go on until then."},

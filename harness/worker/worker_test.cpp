@@ -310,6 +310,7 @@ TEST_P(DeviceChecks, EachFireOnTheirSlip) {
 TEST_P(DeviceChecks, AllowWhatIsDeclared) {
   const Slip rows[] = {
       {"clobber-saved", "embedding", "pass", nullptr, "overwrites: ids*"},
+      {"clobber-saved", "embedding", "pass", nullptr, "overwrites: ids_seen"},
       {"no-clear", "embedding", "pass", nullptr, "accumulates: dweight"},
       {"default-stream", "embedding:stream=late", "pass", nullptr, "stream: legacy"},
       {"asserts", "embedding:malformed=ids", "pass", nullptr, "malformed: index=assert"},

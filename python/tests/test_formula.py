@@ -57,6 +57,31 @@ def test_a_fault_is_caught_and_shrunk():
         lockstep.check(min_gru, truncated_min_gru, "T=30")
 
 
+def test_a_cell_with_many_gates_fails_promptly_and_with_a_hint():
+    gates = list("abcdefghijkl")
+    weights = np.arange(1, 13) / 64
+
+    @F.define("many-gates", f"family: cell\ngates: {' '.join(gates)}\nstate: h\ninput: W[C,GH] weights")
+    def many_gates(x, h, W):
+        return sum((gate * float(weight) for gate, weight in zip(F.split(x @ W, 12), weights, strict=True)), h * 0.25)
+
+    def swapped(x, h0, W):
+        blocks = np.split(x @ W, 12, -1)
+        blocks[0], blocks[11] = blocks[11], blocks[0]
+        ys = [h0]
+        for step in np.tensordot(weights, blocks, 1):
+            ys.append(ys[-1] * 0.25 + step)
+        return np.stack(ys[1:]), ys[-1]
+
+    with pytest.raises(lockstep.CheckFailed, match="gate order l,b,c,d,e,f,g,h,i,j,k,a"):
+        lockstep.check(many_gates, swapped, "T=1,N=1,C=1,H=1,mode=eval,dtype=f64", framework="numpy", dtypes="f64")
+
+
+def test_a_preset_is_not_silently_ignored():
+    with pytest.raises(lockstep.BadInput, match="only the built-in cells"):
+        lockstep.check(min_gru, my_min_gru, "T=2", preset="pytorch")
+
+
 def test_reference_and_assert_conforms():
     inputs = lockstep.generate_inputs("min-gru:T=5,dtype=f64")
     leaves = {name: torch.tensor(inputs[name], requires_grad=True) for name in ("x", "h0", "W", "b")}

@@ -11,6 +11,8 @@ namespace {
 
 // The search makes up to some hundreds of calls, so a backend that takes no small case gets no hint.
 constexpr double kMostHintWork = 1e6;
+// A user's own operator may have far too many gates and choices to try every order and every pair.
+constexpr size_t kMostGatesInAnyOrder = 5, kMostReadingsForPairs = 300;
 
 // How a backend may differ from what it declares. With no parts, it does not.
 struct Convention {
@@ -71,10 +73,23 @@ Conventions gate_orders(const Declaration& declaration) {
   Conventions orders(1);
   const std::vector<std::string>& declared = declaration.gates.empty() ? declaration.op->gates : declaration.gates;
   std::vector<std::string> gates = declared;
-  std::sort(gates.begin(), gates.end());
-  do {
+  const auto add_order = [&] {
     if (gates != declared) orders.push_back(convention("gate order " + join(gates, ","), "gates: " + join(gates, " ")));
-  } while (std::next_permutation(gates.begin(), gates.end()));
+  };
+  if (gates.size() <= kMostGatesInAnyOrder) {
+    std::sort(gates.begin(), gates.end());
+    do {
+      add_order();
+    } while (std::next_permutation(gates.begin(), gates.end()));
+    return orders;
+  }
+  for (size_t first = 0; first < gates.size(); ++first) {
+    for (size_t second = first + 1; second < gates.size(); ++second) {
+      gates = declared;
+      std::swap(gates[first], gates[second]);
+      add_order();
+    }
+  }
   return orders;
 }
 
@@ -142,7 +157,8 @@ std::vector<Reading> readings(const SharedProblem& problem) {
     if (option.kind != Option::Kind::choice || option.data_only) continue;
     for (const Reading& earlier : std::vector(all)) {
       for (const std::string& value : option.values) {
-        if (earlier.choices.names.size() == 2 || problem->options.is(option.name, value)) continue;
+        const size_t most_choices = all.size() < kMostReadingsForPairs ? 2 : 1;
+        if (earlier.choices.names.size() >= most_choices || problem->options.is(option.name, value)) continue;
         Problem other = *earlier.problem;
         other.options = with_value(other.options, option.name, value);
         if (op.conflict && !op.conflict(other.options).empty()) continue;
