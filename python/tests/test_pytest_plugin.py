@@ -43,6 +43,7 @@ class Session:
         command = [sys.executable, "-m", "pytest", "-p", "lockstep.pytest_plugin", "--junitxml=junit.xml", *words]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         self.code, self.text, self.out = done.returncode, done.stdout + done.stderr, folder / "lockstep-out"
+        assert self.code == 4 or (folder / "junit.xml").exists(), self.text
         tests = ElementTree.parse(folder / "junit.xml").iter("testcase") if self.code != 4 else []
         self.outcomes = {test.get("name"): next((part.tag for part in test), "passed") for test in tests}
 
