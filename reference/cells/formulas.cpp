@@ -44,10 +44,13 @@ Option math_option() {
 Option activation_option() { return choice_option("activation", {"tanh", "relu"}, "φ; ReLU has slope 0 at 0"); }
 
 Array Activation::operator()(const Array& a, const Array& observed_h) const {
-  if (!relu_) return tanh(a);
-  if (!observed_h) return relu(a);
+  // The gradient of `a` goes through memory before it is summed into those of biases and other vectors. A gated cell
+  // has that much noise from its saved gates, but these slopes can be exact.
+  const Array kept = stored(a);
+  if (!relu_) return tanh(kept);
+  if (!observed_h) return relu(kept);
   const Condition off = where(observed_h, [](double h) { return h <= 0; });
-  return with_gradients(relu(detach(a)), {a},
+  return with_gradients(relu(detach(kept)), {kept},
                         [off](const Array& upstream) { return std::vector{select(off, 0.0, upstream)}; });
 }
 

@@ -45,3 +45,8 @@ def test_all_options_work_together(dtype, mode, tmp_path):
 
 def test_a_norm_whose_mean_dwarfs_its_spread_raises_no_alarm(tmp_path):
     assert_all_pass(["layer-norm-lstm:T=4,N=20,C=1,H=2,candidate_dropout=0.5,seed=226338"], tmp_path)
+
+
+def test_a_bias_gradient_summed_from_stored_halves_raises_no_alarm(tmp_path):
+    line = "layer-norm-indrnn:T=1,N=17,C=5,H=1,dtype=f16,activation=relu,layers=3,lengths=equal,seed=255889"
+    assert_all_pass([line], tmp_path)
