@@ -7,11 +7,11 @@ for anything. Any other block is the file that its first line names.
 import re
 
 import pytest
-from conftest import ROOT
+from manual import ROOT, fenced_blocks, text_of
 
 
 def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+    return fenced_blocks(text_of(f"docs/{page}"))
 
 
 def run_block(user, text):
