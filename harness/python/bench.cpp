@@ -106,9 +106,8 @@ class PythonBench {
   std::optional<Case> nearest_supported(const Case& planned) const {
     check_interruption();
     if (setup_.target.support(planned).declaration != nullptr) return planned;
-    if (std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned)) return ordinary;
-    // Most cases with many options have mode=eval among them, and would leave a plain function's gradients untried.
-    return supported_twin(setup_.target, changed(planned, {{"mode", "train"}}).value_or(planned));
+    const std::optional<Substitute> substitute = substitute_for(setup_.target, planned);
+    return substitute ? std::optional(substitute->taken) : std::nullopt;
   }
 
   // An interruption leaves a worker in the middle of a case, so it is ended.

@@ -76,17 +76,17 @@ void Sweep::work() {
 std::vector<Case> Sweep::cases_for(const PlannedCase& entry) {
   const Case& planned = entry.planned;
   if (!entry.generated || setup_.target.support(planned).declaration != nullptr) return {planned};
-  if (const std::optional<Case> ordinary = with_ordinary_call(setup_.target, planned)) {
-    // A backend opts in to strides and the like, so their absence is no gap, unless it used to take them.
-    if (order_.baseline_lines.contains(planned.line())) return {planned};
-    const std::lock_guard lock(mutex_);
-    for (const std::string& key : planned.printed_keys) {
-      if (planned.call.has(key) && key != "poison") refused_call_keys_.insert(key);
-    }
-    return {*ordinary};
+  const std::optional<Substitute> substitute = substitute_for(setup_.target, planned);
+  if (!substitute) return {planned};
+  if (!substitute->differs_only_in_call) return {planned, substitute->taken};
+
+  // A backend opts in to strides and the like, so their absence is no gap, unless it used to take them.
+  if (order_.baseline_lines.contains(planned.line())) return {planned};
+  const std::lock_guard lock(mutex_);
+  for (const std::string& key : planned.printed_keys) {
+    if (planned.call.has(key) && key != "poison") refused_call_keys_.insert(key);
   }
-  const std::optional<Case> twin = supported_twin(setup_.target, planned);
-  return twin ? std::vector{planned, *twin} : std::vector{planned};
+  return {substitute->taken};
 }
 
 void Sweep::check(Bench& bench, const Case& tried, int64_t index) {

@@ -30,7 +30,25 @@ std::optional<Case> plainest_twin(const Declaration& declaration, const Case& wa
   return valid_case(*wanted.op, values);
 }
 
-}  // namespace
+bool has_gradients(const Declaration& declaration) {
+  const auto modes = declaration.options.find("mode");
+  return declaration.has_backward &&
+         (modes == declaration.options.end() || modes->second.values != std::vector<std::string>{"eval"});
+}
+
+// Those of the case's type come first. An inference kernel must not take the training cases of one that follows it.
+std::vector<const Declaration*> nearest_declarations(const Target& target, const Case& wanted) {
+  std::vector<const Declaration*> declarations;
+  for (const Declaration& declaration : target.backend.declarations) {
+    if (declaration.op == wanted.op) declarations.push_back(&declaration);
+  }
+  std::stable_partition(declarations.begin(), declarations.end(), [&](const Declaration* declaration) {
+    return has_gradients(*declaration) == wanted.options.training();
+  });
+  std::stable_partition(declarations.begin(), declarations.end(),
+                        [&](const Declaration* declaration) { return declaration->dtype == wanted.options.dtype(); });
+  return declarations;
+}
 
 std::optional<Case> with_ordinary_call(const Target& target, const Case& unsupported) {
   Case ordinary = make_case(*unsupported.op, unsupported.options.values());
@@ -43,14 +61,7 @@ std::optional<Case> supported_twin(const Target& target, const Case& unsupported
     return tried && target.support(*tried).declaration != nullptr;
   };
 
-  std::vector<const Declaration*> declarations;
-  for (const Declaration& declaration : target.backend.declarations) {
-    if (declaration.op == unsupported.op) declarations.push_back(&declaration);
-  }
-  std::stable_partition(declarations.begin(), declarations.end(), [&](const Declaration* declaration) {
-    return declaration->dtype == unsupported.options.dtype();
-  });
-  for (const Declaration* declaration : declarations) {
+  for (const Declaration* declaration : nearest_declarations(target, unsupported)) {
     std::optional<Case> twin = plainest_twin(*declaration, unsupported);
     if (!is_supported(twin)) continue;
     const Options::Values wanted = unsupported.given();
@@ -63,6 +74,16 @@ std::optional<Case> supported_twin(const Target& target, const Case& unsupported
     }
     return twin;
   }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Substitute> substitute_for(const Target& target, const Case& unsupported) {
+  if (std::optional<Case> ordinary = with_ordinary_call(target, unsupported)) {
+    return Substitute{std::move(*ordinary), true};
+  }
+  if (std::optional<Case> twin = supported_twin(target, unsupported)) return Substitute{std::move(*twin), false};
   return std::nullopt;
 }
 

@@ -6,11 +6,14 @@
 
 namespace lockstep {
 
-// For a case whose type, options or sizes the backend does not take: the nearest one that it does. Without these, a
-// backend with few options would run only the few cases that happen to have no other on.
-std::optional<Case> supported_twin(const Target& target, const Case& unsupported);
+// What runs in place of a generated case that the backend does not take. Without these, a backend with few options would
+// run only the few cases that happen to have no other on.
+struct Substitute {
+  Case taken;
+  bool differs_only_in_call = false;  // otherwise it is the twin: the nearest type, options and sizes that are taken
+};
 
-// For a case of which the backend refuses only the way of calling: the same with the ordinary call.
-std::optional<Case> with_ordinary_call(const Target& target, const Case& unsupported);
+// A training case stays one wherever the backend has a backward pass for the substitute's type.
+std::optional<Substitute> substitute_for(const Target& target, const Case& unsupported);
 
 }  // namespace lockstep

@@ -170,3 +170,21 @@ def test_settings_in_another_folder_may_name_a_module_or_a_file(tmp_path, backen
     (tmp_path / "settings/lockstep.toml").write_text(f"backends = ['{backend}']")
     code, printed = run("lockstep run mse --settings settings/lockstep.toml")
     assert code == 0, printed
+
+
+def test_the_command_and_the_module_give_a_case_the_same_substitute_in_the_same_mode(tmp_path):
+    (tmp_path / "pair.py").write_text(
+        "import lockstep, losses\n"
+        "inference = lockstep.Implementation('mse', losses.mse, options='mode=eval')\n"
+        "kernels = [inference, lockstep.Implementation('mse', losses.mse, backward=losses.gradient)]\n"
+    )
+    code, text = run("lockstep run --backend pair:kernels --op mse --seed 1 --jobs 1")
+    assert code == 0, text
+    records = [json.loads(line) for line in (tmp_path / "lockstep-out/results.jsonl").read_text().splitlines()]
+    originals = {record["index"]: record["case"] for record in records if record["status"] == "unsupported"}
+    taken = [record for record in records if record["status"] != "unsupported"]
+    twins = [(originals[record["index"]], record["case"]) for record in taken if record["index"] in originals]
+    assert {"mode=eval" in twin for _, twin in twins} == {False, True}
+    assert all(("mode=eval" in original) == ("mode=eval" in twin) for original, twin in twins)
+    with lockstep.Checker("pair:kernels", isolated=True) as checker:
+        assert set(checker.cases("mse")) == {record["case"] for record in taken}
