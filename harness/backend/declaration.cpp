@@ -23,10 +23,9 @@ bool Accepted::has(const std::string& value) const {
 }
 
 bool Declaration::accepts(const Option& option, const std::string& value) const {
-  if (option.data_only) return true;
   if (option.name == "dtype") return value == dtype_name(dtype);
   if (const auto found = options.find(option.name); found != options.end()) return found->second.has(value);
-  return option.kind == Option::Kind::size || option.name == "mode" || value == option.fallback;
+  return option.data_only || option.kind == Option::Kind::size || option.name == "mode" || value == option.fallback;
 }
 
 }  // namespace lockstep

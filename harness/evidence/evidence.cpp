@@ -53,9 +53,12 @@ std::vector<TensorEvidence> evidence_of(const Verdict& verdict, const Tensors& a
 // Says so if only gradients are wrong.
 std::vector<std::string> notes_of(const Verdict& verdict) {
   std::vector<std::string> notes = verdict.notes;
-  const bool forward_agrees = std::all_of(verdict.tensors.begin(), verdict.tensors.end(), [](const auto& tensor) {
-    return tensor.spec.role == Role::gradient || tensor.outcome == Outcome::pass;
-  });
+  const auto is_gradient = [](const TensorVerdict& tensor) { return tensor.spec.role == Role::gradient; };
+  const auto is_no_objection = [&](const TensorVerdict& tensor) {
+    return is_gradient(tensor) || tensor.outcome == Outcome::pass;
+  };
+  const bool forward_agrees =
+      std::ranges::all_of(verdict.tensors, is_no_objection) && !std::ranges::all_of(verdict.tensors, is_gradient);
   if (verdict.outcome == Outcome::fail && forward_agrees) notes.insert(notes.begin(), "The forward pass agrees.");
   return notes;
 }

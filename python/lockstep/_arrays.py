@@ -97,8 +97,14 @@ def flattened(value: Any) -> Iterator[Any]:
         yield value
 
 
+def in_result_order(names: Sequence[str]) -> list[str]:
+    """A stack lists `y` after its lower layers' states, and every library returns it first."""
+    return sorted(names, key=lambda name: name != "y")
+
+
 def by_name(returned: Any, names: Sequence[str]) -> dict[str, Any]:
     """One value, a tuple in order, or a dictionary, as a dictionary that has exactly these names."""
+    names = in_result_order(names)
     expected = ", ".join(names)
     if isinstance(returned, Mapping):
         for name in names:

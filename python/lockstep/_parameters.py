@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from inspect import Parameter
 from typing import Any
 
@@ -18,6 +18,11 @@ SPECIAL = ("options", "training", "saved", "kept")
 def typed(option: _core.Option, text: str) -> Any:
     readers: dict[str, Any] = {"size": int, "integer": int, "real": float, "flag": "1".__eq__, "choice": str}
     return readers[option.kind](text)
+
+
+def in_call_order(inputs: Iterable[str]) -> list[str]:
+    """Operators list `lengths` first, and libraries take it after the data."""
+    return sorted(inputs, key=lambda name: {"lengths": 1, "target_lengths": 2}.get(name, 0))
 
 
 class Vocabulary:
@@ -36,6 +41,11 @@ class Vocabulary:
 
     def knows(self, name: str) -> bool:
         return self.is_tensor(name) or name in self.options or name in SPECIAL
+
+    def is_off(self, name: str, value: Any) -> bool:
+        """Whether it is a number that 0 switches off, as None does PyTorch's `max_norm`."""
+        option = self.options.get(name)
+        return option is not None and option.kind == "real" and float(option.default) == value == 0
 
     def names(self, role: str, **changes: str) -> list[str]:
         given = self.conventions.fixed_options() | changes
@@ -59,6 +69,7 @@ class Caller:
     def __init__(self, function: Function, vocabulary: Vocabulary, leading: list[str]) -> None:
         self.function = function
         self.vocabulary = vocabulary
+        leading = in_call_order(leading)
         every = parameters_of(function)
         self.takes_rest = any(each.kind == Parameter.VAR_KEYWORD for each in every)
         self.takes_rest_in_order = not self.takes_rest and any(each.kind == Parameter.VAR_POSITIONAL for each in every)
@@ -104,6 +115,14 @@ class Caller:
                     implied.append(name)
         return implied
 
+    def implied_limits(self, declared: str) -> list[str]:
+        """A loss that knows nothing of `ignore_index` is given no target that it should ignore."""
+        targets = self.vocabulary.options.get("targets")
+        if targets is None or {"ignore_index", "options"} & {*self.meanings} or "ignore_index" in declared:
+            return []
+        plain = [value for value in targets.values if not value.endswith("-ignored")]
+        return [f"targets={'|'.join(plain)}"] if plain != targets.values and "targets" not in declared else []
+
     def __call__(self, tensors: Mapping[str, Any], options: Mapping[str, Any], **memories: dict[str, Any]) -> Any:
         special = {"options": dict(options), "training": options["mode"] == "train", **memories}
         positional: list[Any] = []
@@ -113,13 +132,15 @@ class Caller:
             default = None if parameter.default is Parameter.empty else parameter.default
             source = tensors if meaning in tensors or self.vocabulary.is_tensor(meaning) else {**special, **options}
             value = source.get(meaning, default)
+            if parameter.default is None and source is not tensors and self.vocabulary.is_off(meaning, value):
+                value = None
             if parameter.kind == Parameter.KEYWORD_ONLY:
                 named[parameter.name] = value
             else:
                 positional.append(value)
         rest = {name: tensor for name, tensor in tensors.items() if name not in self.meanings.values()}
         if self.takes_rest_in_order:
-            positional += rest.values()
+            positional += [rest[name] for name in in_call_order(rest)]
         elif self.takes_rest:
             named |= rest
         return self.function(*positional, **named)

@@ -10,6 +10,7 @@ import numpy as np
 from lockstep import _arrays, _core
 from lockstep._arrays import Array, Misfit
 from lockstep._core import TensorSpec
+from lockstep._torch_names import CELLS, ModuleNames
 from lockstep.errors import BadInput
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -56,20 +57,26 @@ class Posed:
             raise BadInput(
                 f"the inputs are a dictionary by name, such as dict(x=x). `lockstep list {op}` has the names."
             )
+        names = ModuleNames(op, inputs)
+        preset = preset or names.preset
         try:
+            inputs = names.to_ours(inputs)
             read = {name: _arrays.to_numpy(name, value) for name, value in inputs.items() if value is not None}
             self.dtype = type_name(options["dtype"]) if "dtype" in options else common_type(read)
             self.conventions = conventions_of(op, self.dtype, preset, declare)
             given = {name: option_text(value) for name, value in options.items()}
             self.options = self.conventions.fixed_options() | given | {"dtype": self.dtype}
             shapes = {name: array.shape for name, (array, _) in read.items()}
+            self.read_projection(shapes)
             self.choose_tensors({**results, **shapes})
             self.read_sizes(shapes)
             self.read_sizes(results)
             self.specs = {spec.name: spec for spec in self.conventions.tensors(self.options)}
             self.inputs = {name: self.checked_input(name, array) for name, (array, _) in read.items()}
         except Misfit as misfit:
-            raise BadInput(f"the input {misfit}.") from None
+            may_be_transposed = op in CELLS and not preset and misfit.kind == "shape-mismatch"
+            advice = " For PyTorch's layout, give preset='pytorch'." if may_be_transposed else ""
+            raise BadInput(f"the input {misfit}.{advice}") from None
         if missing := [name for name in self.names("input") if name not in self.inputs]:
             raise BadInput(
                 f"the input {missing[0]} is missing. This case of {op} has {', '.join(self.names('input'))}."
@@ -81,6 +88,15 @@ class Posed:
 
     def names(self, *roles: str) -> list[str]:
         return [name for name, spec in self.specs.items() if spec.role in roles]
+
+    def read_projection(self, shapes: Shapes) -> None:
+        """It is both a switch and a size: Q is there if it is not 0."""
+        if self.op not in CELLS or len(shapes.get("Q", ())) != 2 or "projection" in self.options:
+            return
+        if any(option.name == "projection" for option in self.known):
+            specs = self.conventions.tensors(self.options | {"projection": "1", "H": "2"})
+            axis = next(spec.shape.index(1) for spec in specs if spec.name == "Q")
+            self.options["projection"] = str(shapes["Q"][axis])
 
     def choose_tensors(self, shapes: Shapes) -> None:
         """Sets switches, one at a time, for as long as that brings the case's tensors nearer to the given ones."""

@@ -53,7 +53,8 @@ class Runner:
         self.forward_function = Caller(function, self.vocabulary, inputs)
         self.backward_function = Caller(backward, self.vocabulary, []) if backward else None
         self.require_inputs(inputs)
-        self.declarations = f"options: {' '.join(self.forward_function.implied_options())}; {declared}; device: host"
+        implied = [*self.forward_function.implied_options(), *self.forward_function.implied_limits(declared)]
+        self.declarations = f"options: {' '.join(implied)}; {declared}; device: host"
 
     def entry(self) -> tuple[str, str, bool, _core.Runner]:
         has_backward = self.autograd or self.backward_function is not None
@@ -61,10 +62,16 @@ class Runner:
 
     def require_inputs(self, inputs: list[str]) -> None:
         if lacking := self.forward_function.lacks(inputs):
-            raise BadInput(
-                f"{title_of(self.implementation.function)} has no parameter for {', '.join(lacking)}. The inputs of "
-                f"{self.implementation.op} are {', '.join(inputs)}. For those that it lacks by design, give "
+            function = self.implementation.function
+            advice = (
+                "Wrap it in a function that takes those names, or for those that it lacks by design, give "
                 f"declare='omits: {' '.join(lacking)}'."
+            )
+            if hasattr(function, "weight_ih_l0"):
+                advice = f"Give the class {title_of(function)}, not a module: each case has its own sizes and weights."
+            raise BadInput(
+                f"{title_of(function)} has no parameter for {', '.join(lacking)}. The inputs of "
+                f"{self.implementation.op} are {', '.join(inputs)}. {advice}"
             )
 
     def __call__(

@@ -127,6 +127,20 @@ class Checker:
         """The same record, with the smallest line that fails in the same way."""
         return failed if self.spoiled or seconds <= 0 else self._bench.shrink(failed, seconds)
 
+    def advice_on(self, records: Sequence[Record]) -> str:
+        """What to declare, if it is only half types that are wrong, in code that may round at every operation."""
+        wrong = [each for each in records if each.is_new_failure]
+        types = sorted({_core.read_line(each.line)[1]["dtype"] for each in wrong})
+        kinds = {finding.kind for each in wrong for finding in each.findings}
+        is_undeclared = self._offer and not any("arithmetic" in each.declarations for each in self._offer.runners)
+        if not (is_undeclared and kinds & {"value-mismatch", "gradient-mismatch"} and {*types} <= {"f16", "bf16"}):
+            return ""
+        declarations = "; ".join(f"{dtype}.arithmetic: {dtype}" for dtype in types)
+        return (
+            f"Arithmetic on {' and '.join(types)} is taken to be done in f32, as in a fused kernel. For eager code, "
+            f"which rounds after every operation, give declare='{declarations}'."
+        )
+
     @property
     def spoiled(self) -> bool:
         """Whether a case has left this process unfit for another."""

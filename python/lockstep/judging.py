@@ -13,6 +13,7 @@ from lockstep import _arrays, _core
 from lockstep._arrays import Array, Misfit
 from lockstep._core import Record, TensorSpec
 from lockstep._posing import Posed, conventions_of
+from lockstep._torch_names import ModuleNames
 from lockstep.errors import BadInput
 from lockstep.implementations import Named, name_of
 from lockstep.results import Result
@@ -37,8 +38,9 @@ def assert_conforms(
 
     Args:
         inputs: NumPy arrays or torch tensors by name, with the upstream gradients (`dy`) if gradients are judged. One
-            that is left out is zero, except that a scalar loss has 1.
-        actual: Any of the outputs and gradients by name, or else the output or a tuple of all outputs.
+            that is left out is zero, except that a scalar loss has 1. With the state_dict of an nn.RNN, nn.LSTM or
+            nn.GRU among them, names, layouts and stacked states are PyTorch's.
+        actual: Any of the outputs and gradients by name, or else the first output or a tuple of all outputs.
         preset, declare: The conventions and precision, as for an `Implementation`.
         options: The operator's other keys. `dtype` rounds the inputs to that type first.
 
@@ -48,18 +50,25 @@ def assert_conforms(
         BadInput: The inputs or options do not fit the operator.
     """
     __tracebackhide__ = True  # pytest then points at the user's line
-    named = actual if isinstance(actual, Mapping) else {}
-    shapes = {name: tuple(value.shape) for name, value in named.items() if hasattr(value, "shape")}
-    posed = Posed(name_of(op), inputs, shapes, preset, declare, options)
-    if isinstance(actual, Mapping):
-        require_judgeable(posed, actual)
+    op = name_of(op)
+    names = ModuleNames(op, inputs)
     try:
-        results = named or _arrays.by_name(actual, posed.names("output", "drawn-mask"))
+        if names.sweeps and isinstance(actual, tuple | list):
+            actual = _arrays.by_name(actual, names.outputs)
+        named = names.to_ours(actual) if isinstance(actual, Mapping) else {}
+        shapes = {name: tuple(value.shape) for name, value in named.items() if hasattr(value, "shape")}
+        posed = Posed(op, inputs, shapes, preset, declare, options)
+        if isinstance(actual, Mapping):
+            require_judgeable(posed, named)
+        outputs = posed.names("output", "drawn-mask")
+        if not isinstance(actual, tuple | list) and not posed.names("drawn-mask"):
+            outputs = _arrays.in_result_order(outputs)[:1]
+        results = named or _arrays.by_name(actual, outputs)
         arrays = {name: checked_result(posed, name, value) for name, value in results.items()}
         record = posed.conventions.judge(posed.options, posed.inputs, arrays)
     except Misfit as misfit:
         finding = {"kind": misfit.kind, "severity": "error", "message": str(misfit), "tensor": misfit.tensor}
-        fields = {"format": 1, "case": posed.op, "op": posed.op, "backend": "", "device": "", "status": "fail"}
+        fields = {"format": 1, "case": op, "op": op, "backend": "", "device": "", "status": "fail"}
         record = Record.from_json(json.dumps({**fields, "findings": [finding]}))
     result = Result([record])
     result.raise_unless_passed()
@@ -105,6 +114,7 @@ def reference(
     results = {
         name: as_user_has_it(spec, arrays[name], np.float64) for name, spec in posed.specs.items() if name in arrays
     }
+    results = ModuleNames(posed.op, inputs).to_theirs(results)
     if any(map(_arrays.is_torch, inputs.values())):
         return {name: sys.modules["torch"].from_dlpack(array) for name, array in results.items()}
     return results

@@ -45,6 +45,7 @@ class Result:
         """
         self.records: list[Record] = list(records)
         self._run = _core.Run(self.records, checker._bench if checker else None, suite, seed, strict, list(gaps))
+        self._advice = checker.advice_on(self.records) if checker else ""
 
     @property
     def exit_code(self) -> int:
@@ -82,7 +83,7 @@ class Result:
         return self.passed
 
     def __repr__(self) -> str:
-        return self._run.text().strip()
+        return f"{self._run.text().strip()}\n{self._advice}".strip()
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and scripts apart from the notebook's.

@@ -349,3 +349,32 @@ def test_ctrl_c_ends_a_long_reference_run():
     with pytest.raises(KeyboardInterrupt):
         lockstep.assert_conforms("lstm", inputs, {"y": y})
     assert time.process_time() < start + 10
+
+
+def picked(x, target):
+    return -x.gather(1, target[:, None]).mean()
+
+
+def test_only_a_loss_that_knows_of_ignore_index_gets_targets_to_ignore():
+    assert lockstep.check("nll", picked, 15)
+    for keywords in (dict(options="ignore_index"), dict(options="targets")):
+        assert "ignore" in failure_of("nll", picked, 15, shrink_seconds=0, **keywords)[0].line
+    assert any("-ignored" in record.line for record in lockstep.check("nll", F.nll_loss, 15).records)
+
+
+def test_pytorchs_own_signatures_are_called_as_pytorch_means_them():
+    assert lockstep.check("ctc", F.ctc_loss, "T=9,N=2,K=4,S=2", backward=False)
+    assert lockstep.check("embedding", F.embedding, "T=3,N=2")
+    with pytest.raises(lockstep.BadInput, match="Give the class LSTM"):
+        lockstep.check("lstm", torch.nn.LSTM(2, 3), 1)
+
+
+def test_eager_code_in_a_half_type_is_told_what_to_declare():
+    def norm(x, gamma, beta):
+        centred = x - x.mean(-1, keepdim=True)
+        return centred / torch.sqrt((centred * centred).mean(-1, keepdim=True) + 1e-5) * gamma + beta
+
+    lines = ["N=3,C=4,dtype=bf16,values=offset,seed=64497", "N=3,C=4,dtype=bf16"]
+    _, text = failure_of("layer-norm", norm, lines, dtypes="bf16", shrink_seconds=0)
+    assert "declare='bf16.arithmetic: bf16'" in text
+    assert lockstep.check("layer-norm", norm, lines, dtypes="bf16", declare="bf16.arithmetic: bf16")

@@ -125,3 +125,45 @@ def test_a_misfit_among_the_results_fails(actual, words):
 def test_bad_input_is_refused_with_its_cause(inputs, actual, options, words):
     with pytest.raises(lockstep.BadInput, match=words):
         lockstep.assert_conforms("cross-entropy", inputs, actual, **options)
+
+
+@pytest.mark.parametrize(
+    ("op", "keywords"),
+    [("lstm", dict(num_layers=2, bidirectional=True, proj_size=2)), ("gru", dict(bias=False)), ("rnn", {})],
+)
+def test_a_module_is_judged_by_its_own_names_and_stacked_states(op, keywords):
+    module = getattr(torch.nn, op.upper())(3, 5, **keywords)
+    x = torch.randn(9, 2, 3)
+    returned = module(x)
+    assert lockstep.assert_conforms(op, dict(x=x, **module.state_dict()), returned)
+    assert lockstep.assert_conforms(op, dict(x=x, **module.state_dict()), returned[0])
+
+    first = returned[1] if op == "lstm" else [returned[1]]
+    states = {name: state.detach().requires_grad_() for name, state in zip(["h0", "c0"], first, strict=False)}
+    y, final = module(x, tuple(states.values()) if op == "lstm" else states["h0"])
+    h_n = final[0] if op == "lstm" else final
+    dh_n = torch.randn_like(h_n)
+    h_n.backward(dh_n)
+    leaves = dict(module.named_parameters()) | states
+    inputs = dict(x=x, dh_n=dh_n, **leaves)
+    actual = dict(y=y, h_n=h_n) | {f"d{name}": leaf.grad for name, leaf in leaves.items()}
+    assert lockstep.assert_conforms(op, inputs, actual)
+    expected = lockstep.reference(op, inputs)
+    for name, value in actual.items():
+        torch.testing.assert_close(expected[name].float(), value.detach())
+    with pytest.raises(lockstep.CheckFailed, match="dR"):
+        lockstep.assert_conforms(op, inputs, actual | {"dweight_hh_l0": actual["dweight_hh_l0"] * 1.01})
+    with pytest.raises(lockstep.CheckFailed, match="h_n has the shape"):
+        lockstep.assert_conforms(op, inputs, actual | {"h_n": torch.cat([h_n, h_n])})
+
+
+def test_transposed_weights_bring_up_the_preset():
+    inputs, actual = run_lstm(torch.float32)
+    with pytest.raises(lockstep.BadInput, match="preset='pytorch'"):
+        lockstep.assert_conforms("lstm", inputs, actual)
+
+
+def test_a_forward_pass_that_was_not_given_is_not_said_to_agree():
+    with pytest.raises(lockstep.CheckFailed) as caught:
+        lockstep.assert_conforms("cross-entropy", dict(x=X, target=TARGET), dict(dx=X))
+    assert "forward pass" not in str(caught.value)
