@@ -94,6 +94,9 @@ Accepted parse_accepted(const Option& option, const std::string& text) {
   if (const size_t dots = text.find(".."); dots != std::string::npos && option.kind != Option::Kind::choice) {
     accepted.least = bound(text.substr(0, dots));
     accepted.most = bound(text.substr(dots + 2));
+    if (accepted.least && accepted.most && *accepted.least > *accepted.most) {
+      throw bad_input(fmt::format("the range '{}' is empty. Put the smaller number first.", text));
+    }
   } else if (!text.empty()) {
     for (const std::string& value : split(text, '|')) accepted.values.push_back(option.canonical(value));
   }

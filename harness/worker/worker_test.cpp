@@ -65,6 +65,7 @@ TEST(Backend, RefusesWhatIsNoPluginOrIsDeclaredWrongly) {
       {"", "options: zonout", "'zoneout'"},
       {"", "options: direction=up", "forward"},
       {"", "options: H=1..many", "not a number"},
+      {"", "options: H=9..3", "is empty"},
       {"", "accumulator: f8", "'f8'"},
       {"", "backward.stream: legacy", "Only a layout"},
       {"", "axes: x=0,0,1", "each axis once"},
