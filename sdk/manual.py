@@ -28,7 +28,7 @@ def fenced_blocks(text: str) -> list[tuple[str, str]]:
 
 def commands_in(text: str) -> list[str]:
     """In the page's order, without their comments."""
-    lines = []
+    lines: list[str] = []
     for piece in PIECE.finditer(text):
         if piece["language"] in ("sh", "bash", "shell", "console", ""):
             lines += piece["fenced"].replace("\\\n", "").splitlines()

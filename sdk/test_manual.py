@@ -138,7 +138,7 @@ def lstm(x, W, R, bx, br, h0, c0):
 def shell(user, command, code=0):
     nvcc = Path(cached("CMAKE_CUDA_COMPILER")).parent
     return user.shell(
-        f"PATH=$PATH:'{nvcc}'\n{command}",
+        f"IFS= PATH=$PATH:'{nvcc}'\n{command}",  # so that $PREFIX and $ROOT may hold spaces
         code,
         ROOT=str(ROOT),
         CUDA_VISIBLE_DEVICES="",
