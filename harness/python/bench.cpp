@@ -140,22 +140,28 @@ class PythonBench {
   bool busy_ = false;
 };
 
+std::vector<std::string> omissions_of(const std::vector<Record>& records) {
+  Omissions omissions;
+  for (const Record& record : records) omissions.add(record, omitted_tensors(record));
+  std::vector<std::string> sentences;
+  for (const std::string& clause : omissions.clauses()) sentences.push_back("Not judged: " + clause + ".");
+  return sentences;
+}
+
 void make_run(Run* place, std::vector<Record> records, PythonBench* bench, const std::string& suite, uint64_t seed,
               bool strict, std::vector<std::string> gaps) {
   Manifest manifest = bench != nullptr ? bench->manifest() : Manifest{};
   std::vector<std::string> lines;
-  Omissions omissions;
   for (Record& record : records) {
     record.index = std::ssize(lines);
     lines.push_back(record.line);
     manifest.seconds += record.seconds;
-    omissions.add(record, omitted_tensors(record));
     const auto is_its = [&](const Subject& it) { return it.backend == record.backend && it.device == record.device; };
     if (!record.backend.empty() && std::none_of(manifest.subjects.begin(), manifest.subjects.end(), is_its)) {
       manifest.subjects.push_back({record.backend, record.device});
     }
   }
-  for (const std::string& clause : omissions.clauses()) manifest.notes.push_back("Not judged: " + clause + ".");
+  for (std::string& sentence : omissions_of(records)) manifest.notes.push_back(std::move(sentence));
   manifest.command_line.clear();
   manifest.version = lockstep_version();
   manifest.plan = {plan_id(lines), suite, seed, std::ssize(lines)};
@@ -188,6 +194,7 @@ void bind_bench(nb::module_& module) {
   nb::class_<Run>(module, "Run")
       .def("__init__", make_run, "records"_a, "bench"_a.none(), "suite"_a, "seed"_a, "strict"_a, "gaps"_a)
       .def_prop_ro("exit_code", [](const Run& run) { return static_cast<int>(conclude(run).code); })
+      .def_prop_ro("omissions", [](const Run& run) { return omissions_of(run.records); })
       .def("text", [](const Run& run) { return describe_failures(run) + "\n" + describe_conclusion(run); })
       .def("html", html_report)
       .def("write", write_run);

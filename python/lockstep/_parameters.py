@@ -115,14 +115,6 @@ class Caller:
                     implied.append(name)
         return implied
 
-    def implied_limits(self, declared: str) -> list[str]:
-        """A loss that knows nothing of `ignore_index` is given no target that it should ignore."""
-        targets = self.vocabulary.options.get("targets")
-        if targets is None or {"ignore_index", "options"} & {*self.meanings} or "ignore_index" in declared:
-            return []
-        plain = [value for value in targets.values if not value.endswith("-ignored")]
-        return [f"targets={'|'.join(plain)}"] if plain != targets.values and "targets" not in declared else []
-
     def __call__(self, tensors: Mapping[str, Any], options: Mapping[str, Any], **memories: dict[str, Any]) -> Any:
         special = {"options": dict(options), "training": options["mode"] == "train", **memories}
         positional: list[Any] = []

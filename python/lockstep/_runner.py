@@ -53,8 +53,7 @@ class Runner:
         self.forward_function = Caller(function, self.vocabulary, inputs)
         self.backward_function = Caller(backward, self.vocabulary, []) if backward else None
         self.require_inputs(inputs)
-        implied = [*self.forward_function.implied_options(), *self.forward_function.implied_limits(declared)]
-        self.declarations = f"options: {' '.join(implied)}; {declared}; device: host"
+        self.declarations = f"options: {' '.join(self.forward_function.implied_options())}; {declared}; device: host"
 
     def entry(self) -> tuple[str, str, bool, _core.Runner]:
         has_backward = self.autograd or self.backward_function is not None

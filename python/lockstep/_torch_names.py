@@ -1,4 +1,4 @@
-"""Lets `assert_conforms` and `reference` take the tensors of nn.RNN, nn.LSTM and nn.GRU as PyTorch has them."""
+"""The names and the stacked states of nn.RNN, nn.LSTM and nn.GRU, beside Lockstep's. It does not import torch."""
 
 from __future__ import annotations
 
@@ -38,9 +38,7 @@ def sweeps(layers: int, bidirectional: bool) -> list[Sweep]:
 def parameter_names(every_sweep: Sequence[Sweep]) -> dict[str, str]:
     """Lockstep's name for each of PyTorch's. The matrices are each other's transposes."""
     return {
-        theirs + sweep.torch_suffix: ours + sweep.suffix
-        for sweep in every_sweep
-        for theirs, ours in PARAMETERS.items()
+        theirs + sweep.torch_suffix: ours + sweep.suffix for sweep in every_sweep for theirs, ours in PARAMETERS.items()
     }
 
 

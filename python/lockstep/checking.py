@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from lockstep import _core, _naming
+from lockstep import _advice, _core, _naming
 from lockstep._core import Record
 from lockstep._offer import Amendments, Offer
 from lockstep.errors import BadInput, NotChecked
@@ -128,18 +128,10 @@ class Checker:
         return failed if self.spoiled or seconds <= 0 else self._bench.shrink(failed, seconds)
 
     def advice_on(self, records: Sequence[Record]) -> str:
-        """What to declare, if it is only half types that are wrong, in code that may round at every operation."""
-        wrong = [each for each in records if each.is_new_failure]
-        types = sorted({_core.read_line(each.line)[1]["dtype"] for each in wrong})
-        kinds = {finding.kind for each in wrong for finding in each.findings}
-        is_undeclared = self._offer and not any("arithmetic" in each.declarations for each in self._offer.runners)
-        if not (is_undeclared and kinds & {"value-mismatch", "gradient-mismatch"} and {*types} <= {"f16", "bf16"}):
+        """What to declare, if these records fail only where an honest Python function may."""
+        if self._offer is None:
             return ""
-        declarations = "; ".join(f"{dtype}.arithmetic: {dtype}" for dtype in types)
-        return (
-            f"Arithmetic on {' and '.join(types)} is taken to be done in f32, as in a fused kernel. For eager code, "
-            f"which rounds after every operation, give declare='{declarations}'."
-        )
+        return _advice.on_failures(records, "; ".join(each.declarations for each in self._offer.runners))
 
     @property
     def spoiled(self) -> bool:

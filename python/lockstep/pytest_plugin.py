@@ -91,7 +91,7 @@ class CaseTest:
             pytest.skip(f"{record.status}: {record.reason}")
         if record.status == "fail" and not record.is_new_failure:
             pytest.xfail(next(finding.known for finding in record.findings if finding.known))
-        pytest.fail(str(record), pytrace=False)
+        pytest.fail(f"{record}\n{group.checker.advice_on([record])}".rstrip(), pytrace=False)
 
 
 class Collector:
@@ -172,7 +172,12 @@ class Reporter:
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         options = self._config.option
-        if not self._records or getattr(options, "setuponly", False):
+        if options.collectonly or getattr(options, "setuponly", False):
+            return
+        if not self._records:
+            if options.lockstep_case and exitstatus == pytest.ExitCode.OK:
+                self._summary = ["No test took a line of --lockstep-case, so the session fails."]
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
             return
         records = [record for _test, record in sorted(self._records.items()) if record is not None]
         gaps = self._gaps(session, exitstatus)
@@ -180,6 +185,7 @@ class Reporter:
         counts = Counter(_outcome(record) for record in records)
         tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
         self._summary = [f"{tally or 'No case ended'}, with --lockstep-seed {self._seed}", *gaps]
+        self._summary += result.omissions
         passed = result.passed
         if options.lockstep_out != "none":
             try:

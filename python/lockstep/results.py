@@ -61,6 +61,11 @@ class Result:
         """The failed cases that are not known failures, shrunk ones first."""
         return sorted((each for each in self.records if each.is_new_failure), key=lambda each: each.shrunk is None)
 
+    @property
+    def omissions(self) -> list[str]:
+        """Sentences on the tensors that no case judged, such as the gradients of forward-only code."""
+        return self._run.omissions
+
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Writes an output folder, as `--out` does, and gives the path of its report.html."""
         return Path(self._run.write(os.fspath(folder)))

@@ -355,11 +355,9 @@ def picked(x, target):
     return -x.gather(1, target[:, None]).mean()
 
 
-def test_only_a_loss_that_knows_of_ignore_index_gets_targets_to_ignore():
-    assert lockstep.check("nll", picked, 15)
-    for keywords in (dict(options="ignore_index"), dict(options="targets")):
-        assert "ignore" in failure_of("nll", picked, 15, shrink_seconds=0, **keywords)[0].line
-    assert any("-ignored" in record.line for record in lockstep.check("nll", F.nll_loss, 15).records)
+def test_a_loss_that_ignores_no_target_is_told_how_to_say_so():
+    assert "options='targets=random|same'" in failure_of("nll", picked, 15, shrink_seconds=0)[1]
+    assert lockstep.check("nll", picked, 15, options="targets=random|same")
 
 
 def test_pytorchs_own_signatures_are_called_as_pytorch_means_them():

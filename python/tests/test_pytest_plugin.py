@@ -122,3 +122,15 @@ def test_bad_input_is_named(run):
     assert session.code == 2
     assert "'Q'" in session.text
     assert "Traceback" not in session.text
+
+
+def test_the_summary_names_the_gradients_that_were_not_judged(run):
+    session = run("-k", "honest", "--lockstep-case", "mse:N=2")
+    assert session.code == 0, session.text
+    assert "Not judged: test_mine:mse omits dx of mse." in session.text
+
+
+def test_a_line_that_no_test_takes_is_no_pass(run):
+    session = run("-k", "honest", "--lockstep-case", "l1:N=2")
+    assert session.code == 1
+    assert "No test took a line of --lockstep-case" in session.text

@@ -251,3 +251,28 @@ def test_bad_arguments_are_named(tmp_path):
     with pytest.raises(lockstep.BadInput, match="keep"):
         lockstep.record(nn.PReLU(), tmp_path, keep=0)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:lockstep.record")
+def test_a_parametrized_weight_trains_as_it_does_unrecorded(tmp_path):
+    def trained(recorded):
+        torch.manual_seed(1)
+        cell, head = nn.GRU(3, 4), nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4))
+        nn.utils.parametrize.register_parametrization(cell, "weight_hh_l0", nn.Dropout(0.5))
+        if recorded:
+            lockstep.record(nn.ModuleList([cell, head]), folder=tmp_path)
+        y = head(cell(torch.randn(5, 2, 3))[0])
+        return [y, *head.buffers(), torch.get_rng_state()]
+
+    with pytest.warns(RuntimeWarning, match="parametrized"):
+        recorded = trained(True)
+    assert all(map(torch.equal, recorded, trained(False)))
+
+
+def test_an_output_that_is_changed_in_place_keeps_its_upstream_gradient(tmp_path):
+    layer = nn.Linear(3, 4)
+    with lockstep.record(layer, folder=tmp_path) as recorder:
+        y = layer(randn(5, 2, 3)).relu_()
+        y.sum().backward()
+    assert replayed(recorder.calls[-1], tmp_path / "dump").status == "pass"
+    assert np.array_equal(np.load(tmp_path / "dump/inputs/dy.npy"), (y > 0).reshape(10, 4))

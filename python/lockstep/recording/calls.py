@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence, pad_sequence
 
-from lockstep.torch.cells import parameter_names, sweeps
+from lockstep._torch_names import parameter_names, sweeps
 
 DTYPE_NAMES = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
 
@@ -59,7 +59,8 @@ def _single(name: str, convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor]
 
 
 def _is_recurrent(module: nn.Module) -> bool:
-    return hasattr(module, "weight_ih_l0") and hasattr(module, "weight_hh_l0")
+    # The class is asked first, since a parametrized weight is a property, and reading it runs the parametrization.
+    return all(hasattr(type(module), name) or hasattr(module, name) for name in ("weight_ih_l0", "weight_hh_l0"))
 
 
 def _cell_options(module: nn.Module) -> tuple[str, dict[str, object]]:

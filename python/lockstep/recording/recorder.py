@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized
 
 from lockstep.errors import BadInput
 from lockstep.recording.calls import (
@@ -69,6 +70,14 @@ def _placement(argument: object) -> dict[str, object]:
     if not argument.is_contiguous():
         return {"strided": "x"}
     return {"offset": "x"} if argument.data_ptr() % _ALIGNMENT else {}
+
+
+def _owner_of(output: Tensor) -> Tensor:
+    """The tensor that it is a mere reshaping of. A view's own hook is lost when it is changed in place."""
+    base = output._base
+    if base is None or base.grad_fn is None or base.numel() != output.numel():
+        return output
+    return base if base.is_contiguous() and output.is_contiguous() else output
 
 
 def _line(op: str, options: dict[str, object]) -> str:
@@ -165,6 +174,8 @@ class Recorder:
             return
         mode = "train" if torch.is_grad_enabled() else "eval"
         with self._harmlessly(name):
+            if is_parametrized(module):  # such as spectral_norm, which takes a step whenever its weight is read
+                raise InexpressibleError("reading a parametrized weight could change the training")
             call = describe(module, *arguments, **keywords)
             given = {str(index): argument for index, argument in enumerate(arguments)} | keywords
             self._launched[module] = call, self._save(name, call, mode, given)
@@ -212,7 +223,7 @@ class Recorder:
             # The hooks must not hold the outputs, which hold the hooks.
             shapes = [(upstream.output.shape, upstream.convert) for upstream in upstreams]
             for index, upstream in enumerate(upstreams):
-                upstream.output.register_hook(partial(self._before_backward, name, kept, shapes, index))
+                _owner_of(upstream.output).register_hook(partial(self._before_backward, name, kept, shapes, index))
 
     def _before_backward(
         self, name: str, kept: KeptCall, outputs: list[tuple[torch.Size, Convert]], index: int, gradient: Tensor | None
@@ -227,7 +238,7 @@ class Recorder:
                 file = f"upstream-{other}.safetensors"
                 if other != index and file in kept.sizes:
                     continue
-                tensors = convert(gradient if other == index else gradient.new_zeros(shape))
+                tensors = convert(gradient.reshape(shape) if other == index else gradient.new_zeros(shape))
                 if not self._store.extend(kept, file, _file_of(tensors)):
                     self._warn_once(
                         name, "upstream", "The upstream gradients take more than max_bytes, and are left out."

@@ -1,7 +1,7 @@
 """Runs a cell's case through nn.RNN, nn.LSTM or nn.GRU, or through any module with their interface."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from lockstep._torch_names import parameter_names, sweeps
 from lockstep.errors import BadInput
 
 # A class, or any function with the arguments of its constructor.
 ModuleFactory = Callable[..., nn.Module]
 
 MODULES: dict[str, ModuleFactory] = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
-_PARAMETERS = {"weight_ih": "W", "weight_hh": "R", "bias_ih": "bx", "bias_hh": "br", "weight_hr": "Q"}
 
 
 @dataclass(frozen=True)
@@ -53,32 +53,6 @@ def arguments_of(op: str, factory: ModuleFactory) -> list[Argument]:
     parameters = inspect.signature(factory).parameters
     takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
     return [argument for argument in ARGUMENTS[op] if takes_any or argument.keyword in parameters]
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """One direction of one layer, by what its tensors' names end in."""
-
-    suffix: str
-    torch_suffix: str
-
-
-def sweeps(layers: int, bidirectional: bool) -> list[Sweep]:
-    """In the order in which PyTorch stacks their states."""
-    return [
-        Sweep((f"_l{layer}" if layer else "") + direction, f"_l{layer}{direction}")
-        for layer in range(layers)
-        for direction in (["", "_reverse"] if bidirectional else [""])
-    ]
-
-
-def parameter_names(every_sweep: Sequence[Sweep]) -> dict[str, str]:
-    """Lockstep's name for each of PyTorch's. The matrices are each other's transposes."""
-    return {
-        theirs + sweep.torch_suffix: ours + sweep.suffix
-        for sweep in every_sweep
-        for theirs, ours in _PARAMETERS.items()
-    }
 
 
 class _WithParameters(torch.autograd.Function):  # type: ignore[misc]
