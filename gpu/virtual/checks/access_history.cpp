@@ -13,6 +13,8 @@ constexpr size_t kPartSize = kPageSize / 64, kMostChains = 32;
 constexpr int kWarpShift = 5;
 constexpr int kOneLane = 63;  // as a lane's shift: a copy or a library call, which has no lanes
 
+}  // namespace
+
 // A stamp for each cell of a page; null while all are 0.
 using Plane = std::unique_ptr<Stamp[]>;
 
@@ -49,6 +51,8 @@ struct Chain {
     return stamps::time(std::max({pairs[0].summary.latest, pairs[1].summary.latest, pairs[2].summary.latest}));
   }
 };
+
+namespace {
 
 // Written without branches, so that loops over cells become vector code.
 bool is_surely_before(Stamp earlier, Stamp mine, Stamp floor, const Accessor& who) {
