@@ -78,7 +78,9 @@ def kernels(build: Path) -> Iterator[Row]:
     )
     detail = f"a million take {many['cpu_time'] / 1000:.1f} s"
     yield Row("Ten times the launches: time", many["cpu_time"] / few["cpu_time"], at_most=10, detail=detail)
-    yield Row("Ten times the launches: memory", many["peak_mb"] / few["peak_mb"], 10, detail=f"{many['peak_mb']:.0f} MB")
+    yield Row(
+        "Ten times the launches: memory", many["peak_mb"] / few["peak_mb"], 10, detail=f"{many['peak_mb']:.0f} MB"
+    )
     yield Row("A launch of a million threads, MB", threads["peak_mb"], detail=f"{threads['cpu_time']:.0f} ms")
 
 
@@ -95,7 +97,7 @@ def cases(build: Path) -> Iterator[Row]:
 def exec_start(build: Path) -> Iterator[Row]:
     def milliseconds() -> float:
         start = time.monotonic()
-        command = [build / "bin/lockstep", "exec", "--", build / "harness/exec/sample-plain"]
+        command = [str(build / "bin/lockstep"), "exec", "--", str(build / "harness/exec/sample-plain")]
         subprocess.run(command, capture_output=True, check=True)
         return 1000 * (time.monotonic() - start)
 
