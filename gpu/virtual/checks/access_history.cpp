@@ -293,14 +293,23 @@ class AccessHistory::Visit {
     return doubts == 0;
   }
 
+  // An earlier operation's stamps of one time all get the same answer, unless that depends on the value that each lane
+  // stores over them.
+  bool has_one_answer(Stamp earlier) const {
+    const Time time = stamps::time(earlier);
+    const bool lanes_overwrite =
+        lane_shift_ != kOneLane && kind_ == AccessKind::write && stamps::kind(earlier) == AccessKind::write;
+    return time < start_ && (!lanes_overwrite || timeline_->is_ordered(time));
+  }
+
   [[gnu::noinline]] void consult(const Page& page, const Stamp* plane, Cells cells, Stamp floor) {
-    Time judged = 0;  // an earlier operation's stamps of one time all get the same answer
+    Time judged = 0;
     for (size_t i = 0; i < cells.count; ++i) {
       const Stamp earlier = plane[cells.first + i];
       if (is_surely_before(earlier, cells.mine(i), floor, who_)) continue;
       const size_t length = std::min(size_t{1} << page.shift, page.size - ((cells.first + i) << page.shift));
       for (size_t at = 0; at < length && stamps::time(earlier) != judged; at += size_t{1} << lane_shift_) {
-        if (stamps::time(earlier) < start_) judged = stamps::time(earlier);
+        if (has_one_answer(earlier)) judged = stamps::time(earlier);
         const auto lane = static_cast<Stamp>(at >> lane_shift_);
         judge_.suspect(earlier + lane, cells.mine(i) + lane, cells.offset + (i << page.shift) + at);
       }

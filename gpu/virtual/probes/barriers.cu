@@ -140,6 +140,23 @@ PROBE(cooperative_groups_in_a_block, "clean") {
   EXPECT(out.holds([](int i) { return i < 8 ? 64 * i + 28 : 22; }));
 }
 
+// Before sm_80 such tiles need memory of the program's own.
+__global__ void tiles_of_two_warps(int* out) {
+#if __CUDA_ARCH__ >= 800
+  const auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+  const int sum = groups::reduce(tile, static_cast<int>(threadIdx.x), groups::plus<int>());
+  out[threadIdx.x] = groups::reduce(tile, sum + static_cast<int>(tile.thread_rank()), groups::greater<int>());
+#else
+  out[threadIdx.x] = threadIdx.x < 64 ? 2079 : 6175;
+#endif
+}
+
+PROBE(cooperative_groups_across_warps, "clean") {
+  const Buffer<int> out(128);
+  tiles_of_two_warps<<<1, 128>>>(out);
+  EXPECT(out.holds([](int i) { return i < 64 ? 2079 : 6175; }));
+}
+
 __global__ void rotate_across_the_grid(int* values) {
   const groups::grid_group grid = groups::this_grid();
   for (int t = 0; t < 3; ++t) {

@@ -121,6 +121,29 @@ PROBE(level_one, "clean") {
   EXPECT(x.at(0) == 3 && back[0] == -30 && back[1] == 0 && back[2] == 30);
 }
 
+// Every vector here is undefined or null, so that touching one would be a finding.
+PROBE(level_one_on_nothing, "clean") {
+  const Blas blas;
+  const Buffer<float> x(4);
+  const auto gives_zero = [](auto result, auto call) { return call(&result) == CUBLAS_STATUS_SUCCESS && result == 0; };
+  const int shapes[][2] = {{0, 1}, {-1, 1}, {4, 0}, {4, -1}};
+  for (const auto& shape : shapes) {
+    const int n = shape[0], increment = shape[1];
+    EXPECT(gives_zero(1, [&](int* result) { return cublasIsamax(blas, n, x, increment, result); }));
+    EXPECT(gives_zero(1, [&](int* result) { return cublasIsamin(blas, n, x, increment, result); }));
+    EXPECT(gives_zero(1.0F, [&](float* result) { return cublasSasum(blas, n, x, increment, result); }));
+    EXPECT(gives_zero(1.0F, [&](float* result) { return cublasSnrm2(blas, n, x, increment, result); }));
+    OK(cublasSscal(blas, n, &kTwo, x, increment));
+  }
+  for (const int n : {0, -1}) {
+    EXPECT(gives_zero(1.0F, [&](float* result) { return cublasSdot(blas, n, nullptr, 1, nullptr, 1, result); }));
+    OK(cublasSaxpy(blas, n, &kTwo, nullptr, 1, nullptr, 1));
+    OK(cublasScopy(blas, n, nullptr, 1, nullptr, 1));
+    OK(cublasSswap(blas, n, nullptr, 1, nullptr, 1));
+    OK(cublasSrot(blas, n, nullptr, 1, nullptr, 1, &kOne, &kZero));
+  }
+}
+
 PROBE(arguments_are_refused_as_documented, "refused") {
   const Blas blas;
   const Buffer<float> a(16, 1.0F), c(16, 1.0F);
@@ -140,6 +163,9 @@ PROBE(arguments_are_refused_as_documented, "refused") {
   EXPECT(cublasSger(blas, 4, 4, &kOne, a, 1, a, 0, c, 4) == CUBLAS_STATUS_INVALID_VALUE);
   EXPECT(cublasSgeam(blas, kN, kN, 4, 2, &kOne, a, 3, &kOne, a, 4, c, 4) == CUBLAS_STATUS_INVALID_VALUE);
   EXPECT(cublasSnrm2(blas, 4, a, 1, nullptr) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasSasum(blas, 4, a, 1, nullptr) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasIsamax(blas, 4, a, 1, nullptr) == CUBLAS_STATUS_INVALID_VALUE);
+  EXPECT(cublasIsamin(blas, 4, a, 1, nullptr) == CUBLAS_STATUS_INVALID_VALUE);
   OK(cublasSgemm(blas, kN, kN, 0, 4, 4, &kOne, nullptr, 1, a, 4, &kOne, nullptr, 1));
   OK(cublasSgemm(blas, kN, kN, 4, 4, 0, &kOne, a, 4, a, 1, &kTwo, c, 4));
   EXPECT(c.is_all(2));

@@ -197,6 +197,29 @@ PROBE(last_block_without_a_fence, "data-race") { sum_in_last_block(kNoFence); }
 PROBE(last_block_with_a_block_fence, "data-race") { sum_in_last_block(kBlockFence); }
 PROBE(last_block_with_a_fence, "clean") { sum_in_last_block(kDeviceFence); }
 
+enum Telling { kByShuffle, kByVote };
+
+__global__ void last_warp_sums(int* partial, unsigned* arrived, int* total, Fence kind, Telling telling) {
+  int last = 0;
+  if (threadIdx.x == 0) {
+    partial[blockIdx.x] = 2;  // <- fault
+    fence(kind);
+    last = atomicInc(arrived, gridDim.x) == gridDim.x - 1 ? 1 : 0;
+  }
+  last = telling == kByShuffle ? __shfl_sync(~0U, last, 0) : __any_sync(~0U, last);
+  if (last != 0) atomicAdd(total, partial[threadIdx.x]);  // <- fault
+}
+
+void sum_in_last_warp(Fence kind, Telling telling) {
+  const Buffer<int> total(1, 0);
+  last_warp_sums<<<32, 32>>>(Buffer<int>(32, 0), Buffer<unsigned>(1, 0U), total, kind, telling);
+  EXPECT(total.at(0) == 64);
+}
+
+PROBE(last_warp_without_a_fence, "data-race") { sum_in_last_warp(kNoFence, kByShuffle); }
+PROBE(last_warp_is_told_by_a_shuffle, "clean") { sum_in_last_warp(kDeviceFence, kByShuffle); }
+PROBE(last_warp_is_told_by_a_vote, "clean") { sum_in_last_warp(kDeviceFence, kByVote); }
+
 __global__ void add_under_lock(int* lock, int* total, Fence kind) {
   while (atomicCAS(lock, 0, 1) != 0) {
   }

@@ -117,6 +117,18 @@ PROBE(split_outputs_overlap_by_one, "stream-race") {
   set(out + 7, 2, 8, second);
 }
 
+__global__ void mark_last(int* to, int mark) { to[threadIdx.x] = threadIdx.x == kSize - 1 ? mark : 0; }
+
+void mark_on_two_streams(int first_mark, int second_mark) {
+  const Buffer<int> out(kSize);
+  const Stream first, second;
+  mark_last<<<1, kSize, 0, first>>>(out, first_mark);
+  mark_last<<<1, kSize, 0, second>>>(out, second_mark);
+}
+
+PROBE(streams_write_the_same_values, "warning:stream-race") { mark_on_two_streams(1, 1); }
+PROBE(streams_write_values_that_differ_in_one_lane, "stream-race") { mark_on_two_streams(1, 2); }
+
 PROBE(overwrite_while_one_of_two_readers_runs, "stream-race") {
   const Buffer<int> in(kSize, 1), a(kSize, 0), b(kSize, 0);
   const Stream first, second;
@@ -173,6 +185,12 @@ PROBE(pageable_upload_then_a_wait, "clean") {
 PROBE(pageable_upload_is_finished_by_the_next, "clean") {
   const Buffer<int> other(kSize);
   upload_then_read(kPageable, Stream(), [&] { OK(cudaMemcpy(other, kPageable, kBytes, cudaMemcpyHostToDevice)); });
+}
+
+PROBE(pageable_upload_is_finished_by_an_allocation, "clean") {
+  void* later = nullptr;
+  upload_then_read(kPageable, Stream(), [&] { OK(cudaMalloc(&later, kBytes)); });
+  OK(cudaFree(later));
 }
 
 PROBE(pinned_upload_then_non_blocking, "clean") {

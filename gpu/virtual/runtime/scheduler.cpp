@@ -30,7 +30,7 @@ void Scheduler::restart(uint64_t seed) {
   while (host_step_) changed_.wait(mutex_);
   tracks_.clear();
   plan_.clear();
-  submitted_ = host_ = polled_ = {};
+  submitted_ = host_ = polled_ = unobserved_ = {};
   pending_ = held_bytes_ = 0;
   random_ = scramble(seed);
   priorities_ = draw();
@@ -75,13 +75,18 @@ void Scheduler::limit_backlog() {
   }
 }
 
-void Scheduler::run_unobserved(const Frontier& target) {
+void Scheduler::run(const Frontier& target) {
   plan(target);
   while (!finished(target)) run_one_or_sleep();
 }
 
+void Scheduler::run_unobserved(const Frontier& target) {
+  run(target);
+  unobserved_.join(target);
+}
+
 void Scheduler::wait(Frontier target) {
-  run_unobserved(target);
+  run(target);
   host_.join(target);
 }
 

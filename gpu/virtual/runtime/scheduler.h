@@ -48,6 +48,8 @@ class Scheduler {
 
   // Runs the tasks now, but orders nothing after them: on a card they might still be running.
   void run_unobserved(const Frontier& target);
+  // Orders the host after all such tasks.
+  void observe_what_has_run() { host_.join(unobserved_); }
   void wait(Frontier target);
   void wait_for_all() { wait(submitted_); }
   // Says no at least once for work that the host has not waited for. A yes orders the host after `target`.
@@ -79,6 +81,7 @@ class Scheduler {
   void plan_one(const Frontier& among);
   std::optional<StreamId> first_short_of(const Frontier& target, uint64_t Track::*progress) const;
   bool finished(const Frontier& target) const { return !first_short_of(target, &Track::finished); }
+  void run(const Frontier& target);
   bool run_one();
   void run_one_or_sleep();
   void finish(const Step& step);
@@ -91,7 +94,7 @@ class Scheduler {
 
   std::deque<Track> tracks_;
   std::deque<Step> plan_;
-  Frontier submitted_, host_, polled_;
+  Frontier submitted_, host_, polled_, unobserved_;
   size_t pending_ = 0, held_bytes_ = 0;
   uint64_t random_ = 0, priorities_ = 0, reshuffle_period_ = 1;
 

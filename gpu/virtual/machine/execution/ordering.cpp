@@ -99,6 +99,13 @@ void pool_knowledge(std::span<Warp> warps, LaneMask lanes) {
   }
 }
 
+void pass_on_flags(Warp& warp, LaneMask lanes) {
+  pool_knowledge({&warp, 1}, lanes);
+  const int any = first_lane(lanes);
+  const Node told = warp.launch().sync_graph().join(warp.order.known[any], warp.order.fenced_for_block[any]);
+  for (const int lane : EachLane(lanes)) warp.order.known[lane] = told;
+}
+
 void observe_flag(Warp& warp, int lane, Address address) {
   const auto& flags = warp.launch().flags;
   for (const Flag flag : {Flag{address, Flag::kDevice}, Flag{address, warp.block().number()}}) {

@@ -51,11 +51,16 @@ struct SharedArray {
   SharedArray(const Program::SharedArray& declared, size_t size, int device)
       : storage(size),
         region({addresses::kShared + declared.address, size, MemoryKind::device, device, declared.name}, storage.data(),
-               false) {}
+               false),
+        is_reserved(declared.name.ends_with(kReservedShared)) {
+    if (!is_reserved) return;
+    region.history.reset();
+    region.defined.set(0, size, true);
+  }
 
   void clear() {
     std::fill(storage.begin(), storage.end(), std::byte{0});
-    region.defined.set(0, storage.size(), false);
+    region.defined.set(0, storage.size(), is_reserved);
     origins.clear();
     drop_deferred_reads();
   }
@@ -67,6 +72,9 @@ struct SharedArray {
 
   std::vector<std::byte> storage;
   Region region;
+  // Only the toolkit's own code uses that memory, and it leans on what a card does: it clears single bits of words that
+  // nothing has set, and orders lanes by their running in step.
+  bool is_reserved;
   std::vector<Origin> origins;  // of its undefined bytes; empty until an undefined value is stored
   DeferredReads deferred_reads;
   std::deque<Footprint> odd_footprints;  // of those that follow no pattern

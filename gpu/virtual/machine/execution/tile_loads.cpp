@@ -20,7 +20,8 @@ TileView check_run(Warp& warp, const Instruction& first) {
   const TileRun& run = warp.frame().function->tile_runs[first.target];
   const uint32_t lowest = pointers[0] - pattern->first_offset + static_cast<uint32_t>(run.lowest);
   SharedArray* array = warp.block().shared_near(lowest);
-  if (array == nullptr || !array->region.defined.all() || !can_defer_read(warp, *array)) return {};
+  if (array == nullptr || array->is_reserved || !array->region.defined.all() || !can_defer_read(warp, *array))
+    return {};
   const size_t start = lowest - static_cast<uint32_t>(array->region.info.base);
   const size_t end = start + (run.highest - run.lowest) + pattern->extent;
   if (end > array->region.info.size || start % sizeof(uint32_t) != 0) return {};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "gpu/virtual/machine/execution/block.h"
 #include "gpu/virtual/machine/execution/launch.h"
 #include "gpu/virtual/machine/execution/ordering.h"
 #include "gpu/virtual/machine/instructions/table.h"
@@ -29,6 +30,11 @@ void give(Registers& registers, Slot output, LaneMask lanes, uint32_t value) {
 
 void synchronize(Registers& registers, const Instruction& instruction) {
   for_each_group(registers, instruction, [&](LaneMask group) { order_lanes(warp_of(registers), group); });
+}
+
+void tell_of_flags(Warp& warp, const Instruction& collective) {
+  if (!warp.block().has_used_sync_graph) return;
+  for_each_group(warp, collective, [&](LaneMask group) { pass_on_flags(warp, group); });
 }
 
 void give_active_mask(Registers& registers, const Instruction& instruction) {
@@ -79,6 +85,7 @@ void shuffle(Registers& registers, const Instruction& instruction) {
   const LaneMask unserved = active & ~mask_of(served.cells.data());
   Warp& warp = warp_of(registers);
   if (unserved != 0 || warp.frame().undefined.any()) shuffle_definedness(warp, instruction, sources, unserved);
+  tell_of_flags(warp, instruction);
   set_lanes<uint32_t>(registers, instruction.outputs[0], [&](int lane) { return results.cells[lane]; });
   set_lanes<uint32_t>(registers, instruction.outputs[1], [&](int lane) { return in_range.cells[lane]; });
 }
@@ -91,6 +98,7 @@ void vote(Registers& registers, const Instruction& instruction) {
     const uint32_t results[] = {to_cell(all), to_cell(any), to_cell(all || !any), ayes & group};
     give(registers, instruction.outputs[0], group, results[instruction.mode]);
   });
+  tell_of_flags(warp_of(registers), instruction);
 }
 
 // With a second output it is match.all.
@@ -122,6 +130,7 @@ void reduce(Registers& registers, const Instruction& instruction) {
     }
     give(registers, instruction.outputs[0], group, total);
   });
+  tell_of_flags(warp_of(registers), instruction);
 }
 
 Instruction& emit_collective(Decoder& decoder, Handler handler, std::vector<Slot> outputs, std::vector<Slot> inputs,

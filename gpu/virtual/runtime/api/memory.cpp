@@ -25,6 +25,8 @@ cudaError_t allocate_now(void** pointer, size_t size, MemoryKind kind, const cha
     required(pointer) = nullptr;
     runtime.streams.refuse_if_capturing(host_thread().capture_mode);
     *pointer = allocate(runtime, size, kind);
+    // NVIDIA's guide has allocation synchronise all streams, and programs lean on that to finish a cudaMemcpy.
+    runtime.scheduler.observe_what_has_run();
   });
 }
 
