@@ -32,7 +32,7 @@ struct AbsoluteError {
   }
 };
 
-const bool added = lockstep::add_operator<AbsoluteError, float, double>(
-    "l1", "device: host; options: reduction=mean|sum");
+const bool added =
+    lockstep::add_operator<AbsoluteError, float, double>("l1", "device: host; options: reduction=mean|sum");
 
 }  // namespace

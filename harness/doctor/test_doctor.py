@@ -172,6 +172,7 @@ def test_two_cuda_versions_at_any_depth_or_across_files():
 
 def test_device_code():
     plain, static, no_ptx = (SAMPLES / f"sample-{name}" for name in ("plain", "static", "no-ptx"))
+    library("driver/libcudart.so.13", source=RUNTIME % 13000)  # the machine need not have one
     checkup = doctor(plain, static, no_ptx, **driver(13990))
     assert not problems(checkup, plain)
     assert list(problems(checkup, static)) == ["static-runtime"]
