@@ -37,7 +37,9 @@ class Row:
 
 def counters(program: Path, *arguments: str) -> dict[str, dict[str, Any]]:
     """A Google Benchmark program's results by name."""
-    done = subprocess.run([program, "--benchmark_format=json", *arguments], capture_output=True, text=True, check=True)
+    # Through GNU time, since a child of this process would start with its peak of memory.
+    command: list[str | Path] = ["/usr/bin/time", program, "--benchmark_format=json", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     results = json.loads(done.stdout)["benchmarks"]
     if errors := [result["error_message"] for result in results if result.get("error_occurred")]:
         sys.exit(f"{program.name}: {errors[0]}")
@@ -72,10 +74,11 @@ def kernels(build: Path) -> Iterator[Row]:
         yield Row(f"{kind.title()} kernel, times its coalesced form", found[f"irregular/{kind}"]["times_coalesced"], 5)
 
     # Each in a process of its own, so that the peak of memory is its own.
-    few, many, threads = (
-        counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"]
-        for name in ("hundred_thousand_launches", "million_launches", "million_threads")
-    )
+    def median_run(name: str) -> dict[str, Any]:
+        runs = [counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"] for _ in range(3)]
+        return sorted(runs, key=lambda run: run["cpu_time"])[1]
+
+    few, many, threads = map(median_run, ("hundred_thousand_launches", "million_launches", "million_threads"))
     detail = f"a million take {many['cpu_time'] / 1000:.1f} s"
     yield Row("Ten times the launches: time", many["cpu_time"] / few["cpu_time"], at_most=10, detail=detail)
     yield Row(
@@ -89,7 +92,9 @@ def cases(build: Path) -> Iterator[Row]:
     few, many = throughput.measure(lockstep, 1000), throughput.measure(lockstep, 10_000)
     grown = throughput.growth(few, many)
     yield Row("Small cases a second on a core", many.cases_a_core_second, at_least=200)
-    yield Row("`--jobs 2`, times `--jobs 1`", throughput.gain_of_two_jobs(lockstep, many), at_least=1.8)
+    gains = [throughput.gain_of_two_jobs(lockstep, throughput.measure(lockstep, 4000)) for _ in range(3)]
+    detail = f"from {min(gains):.2f} to {max(gains):.2f}"
+    yield Row("`--jobs 2`, times `--jobs 1`", statistics.median(gains), at_least=1.8, detail=detail)
     yield Row("Ten times the cases: time", grown.time, at_most=10)
     yield Row("Ten times the cases: memory", max(grown.parent_memory, grown.worker_memory), at_most=10)
 
@@ -98,7 +103,9 @@ def exec_start(build: Path) -> Iterator[Row]:
     def milliseconds() -> float:
         start = time.monotonic()
         command = [str(build / "bin/lockstep"), "exec", "--", str(build / "harness/exec/sample-plain")]
-        subprocess.run(command, capture_output=True, check=True)
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 1 or "out-of-bounds" not in done.stdout + done.stderr:
+            sys.exit(f"exec did not find the sample's fault:\n{done.stderr}")
         return 1000 * (time.monotonic() - start)
 
     yield Row("`exec` of a one-kernel program, ms", statistics.median(milliseconds() for _ in range(21)), at_most=50)

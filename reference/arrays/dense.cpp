@@ -21,13 +21,17 @@ void add_product(int64_t m, int64_t n, int64_t depth, const double* a, const dou
   Matrix::Map(c, m, n).noalias() += Matrix::Map(a, m, depth) * Matrix::Map(b, depth, n);
 }
 
-// Some rows of `a` times one panel, of which the first `columns` count.
+// So much of a panel stays in the first-level cache, with room for the next part to arrive.
+constexpr int64_t kDepthBlock = 128;
+
+// Some rows of `a` times `terms` rows of one panel, of which the first `columns` count.
 template <int kRows>
-void add_tile(int64_t n, int64_t depth, int64_t columns, const double* a, const double* panel, double* c) {
+void add_tile(int64_t n, int64_t depth, int64_t terms, int64_t columns, const double* a, const double* panel,
+              double* c) {
   Packet sums[kRows][kPacketsAcross];
 #pragma GCC unroll 12
   for (int i = 0; i < kRows * kPacketsAcross; ++i) sums[i / kPacketsAcross][i % kPacketsAcross].setZero();
-  for (int64_t k = 0; k < depth; ++k) {
+  for (int64_t k = 0; k < terms; ++k) {
 #pragma GCC unroll 12
     for (int i = 0; i < kRows * kPacketsAcross; ++i) {
       const int row = i / kPacketsAcross, j = i % kPacketsAcross;
@@ -49,10 +53,20 @@ void add_tile(int64_t n, int64_t depth, int64_t columns, const double* a, const 
 
 void add_panel_product(int64_t m, int64_t n, int64_t depth, const double* a, const double* b, double* c) {
   for (int64_t j = 0; j < n; j += kPanelWidth) {
-    const double* const panel = b + j * depth;
-    int64_t i = 0;
-    for (; i + 4 <= m; i += 4) add_tile<4>(n, depth, n - j, a + i * depth, panel, c + i * n + j);
-    for (; i < m; ++i) add_tile<1>(n, depth, n - j, a + i * depth, panel, c + i * n + j);
+    for (int64_t k = 0; k < depth; k += kDepthBlock) {
+      const int64_t terms = depth - k < kDepthBlock ? depth - k : kDepthBlock;
+      const double* const panel = b + j * depth + k * kPanelWidth;
+      // Each tile after the first fetches its share of the next part, which follows in memory.
+      const double* ahead = panel + terms * kPanelWidth;
+      const int64_t share = m >= 8 && j + kPanelWidth < n ? terms * kPanelWidth / (m / 4 - 1) : 0;
+      int64_t i = 0;
+      for (; i + 4 <= m; i += 4) {
+        for (int64_t at = 0; i > 0 && at < share; at += 8) __builtin_prefetch(ahead + at, 0, 2);
+        if (i > 0) ahead += share;
+        add_tile<4>(n, depth, terms, n - j, a + i * depth + k, panel, c + i * n + j);
+      }
+      for (; i < m; ++i) add_tile<1>(n, depth, terms, n - j, a + i * depth + k, panel, c + i * n + j);
+    }
   }
 }
 
