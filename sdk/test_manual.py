@@ -84,7 +84,7 @@ SETUP = {
     "docs/doctor.md": f"""
         {PLUGIN}; ln -s $PREFIX/harness/exec/sample-plain my_test
         install -D build/libgru.so .venv/lib/python3.12/site-packages/fast_rnn/_C.so""",
-    "docs/evidence.md": f"{ONEDNN}; ln -s $PREFIX build",
+    "docs/evidence.md": f"{ONEDNN}; ln -s $PREFIX build; {BUILT_TEST}",
     "docs/exec.md": f"{MY_TEST}; mkdir build; echo 'add_test(mine ../my_test)' >build/CTestTestfile.cmake",
     "docs/hardware.md": "cmake --install $PREFIX --prefix build/install",
     "docs/onednn.md": ONEDNN,
