@@ -76,7 +76,7 @@ def kernels(build: Path) -> Iterator[Row]:
     # Each in a process of its own, so that the peak of memory is its own.
     def median_run(name: str) -> dict[str, Any]:
         runs = [counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"] for _ in range(3)]
-        return sorted(runs, key=lambda run: run["cpu_time"])[1]
+        return sorted(runs, key=lambda run: float(run["cpu_time"]))[1]
 
     few, many, threads = map(median_run, ("hundred_thousand_launches", "million_launches", "million_threads"))
     detail = f"a million take {many['cpu_time'] / 1000:.1f} s"
