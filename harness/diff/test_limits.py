@@ -22,7 +22,7 @@ def diff_in_a_gigabyte(reference, actual):
     def cap():
         if not SANITIZED:
             resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
-            resource.setrlimit(resource.RLIMIT_CPU, (120, 120))  # ends a hang
+            resource.setrlimit(resource.RLIMIT_CPU, (10, 10))  # ends a hang
 
     command = [LOCKSTEP, "diff", reference, actual]
     return subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=cap)

@@ -17,7 +17,7 @@ def report_in_a_gigabyte(folder):
     def cap():
         if not SANITIZED:
             resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
-            resource.setrlimit(resource.RLIMIT_CPU, (120, 120))  # ends a hang
+            resource.setrlimit(resource.RLIMIT_CPU, (10, 10))  # ends a hang
 
     command = [LOCKSTEP, "report", folder, "--out", folder.parent / "out"]
     return subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=cap)
