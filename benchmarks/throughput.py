@@ -1,19 +1,13 @@
-"""Measures `lockstep run` on small cases of every operator: its rate, what a second job gains, and how it grows.
-
-Usage: throughput.py LOCKSTEP [CASES]      (default: 2000; growth is measured up to ten times that)
-"""
+"""Measures `lockstep run` on small cases of every operator: its rate, what a second job gains, and how it grows."""
 
 import contextlib
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-
-MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,7 +17,6 @@ class Measured:
     cpu_seconds: float  # of the parent and its workers
     parent_bytes: int  # peaks of resident memory
     worker_bytes: int
-    report_bytes: int
 
     @property
     def cases_a_core_second(self) -> float:
@@ -73,7 +66,7 @@ def measure(lockstep: str, cases: int, jobs: int = 1) -> Measured:
             raise subprocess.CalledProcessError(process.returncode, command)
         cpu = after.children_user + after.children_system - before.children_user - before.children_system
         recorded = json.loads((folder / "out/run.json").read_text())["recorded"]
-        return Measured(recorded, wall, cpu, parent_bytes, worker_bytes, (folder / "out/report.html").stat().st_size)
+        return Measured(recorded, wall, cpu, parent_bytes, worker_bytes)
 
 
 def gain_of_two_jobs(lockstep: str, alone: Measured) -> float:
@@ -85,29 +78,3 @@ def growth(few: Measured, many: Measured) -> Growth:
     return Growth(
         many.cpu_seconds / few.cpu_seconds, many.parent_bytes / few.parent_bytes, many.worker_bytes / few.worker_bytes
     )
-
-
-def describe(run: Measured) -> str:
-    return (
-        f"{run.cases} cases: {run.cases_a_core_second:.0f} a second per core; parent {run.parent_bytes / MIB:.0f} MiB, "
-        f"worker {run.worker_bytes / MIB:.0f} MiB, report.html {run.report_bytes / MIB:.1f} MiB"
-    )
-
-
-def main(lockstep: str, cases: str = "2000") -> None:
-    few = measure(lockstep, int(cases))
-    print(describe(few))
-    print(f"--jobs 2 is {gain_of_two_jobs(lockstep, few):.2f} times as fast as --jobs 1")
-    many = measure(lockstep, 10 * int(cases))
-    print(describe(many))
-    grown = growth(few, many)
-    print(
-        f"Ten times the cases take {grown.time:.1f} times the time, {grown.parent_memory:.2f} times the parent's "
-        f"memory and {grown.worker_memory:.2f} times the worker's"
-    )
-
-
-if __name__ == "__main__":
-    if not 2 <= len(sys.argv) <= 3:
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
