@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "support/error.h"
+#include "support/float_mode.h"
 
 namespace lockstep {
 namespace {
@@ -104,6 +105,7 @@ double round_to(DType dtype, double value) {
 
 void encode(DType dtype, std::span<const double> values, std::span<std::byte> bytes) {
   require_same_count(dtype, values.size(), bytes.size());
+  const FloatMode standard;
   switch (dtype) {
     case DType::f32:
       return store_each(values, bytes, [](double value) { return static_cast<float>(value); });
@@ -120,6 +122,7 @@ void encode(DType dtype, std::span<const double> values, std::span<std::byte> by
 
 void decode(DType dtype, std::span<const std::byte> bytes, std::span<double> values) {
   require_same_count(dtype, values.size(), bytes.size());
+  const FloatMode standard;
   const auto widen = [](auto value) { return static_cast<double>(value); };
   switch (dtype) {
     case DType::f32:

@@ -5,10 +5,12 @@
 #include "harness/verdict/compare.h"
 #include "harness/verdict/diagnosis.h"
 #include "reference/description/evaluate.h"
+#include "support/float_mode.h"
 
 namespace lockstep {
 
 Verdict judge(const Trial& trial) {
+  const FloatMode standard;
   Verdict verdict{.tensors = compare_tensors(trial, trial.precision)};
   verdict.outcome = overall_outcome(verdict.tensors);
   const auto note = [&](std::string text) {

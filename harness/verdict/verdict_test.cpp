@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
+#include <cfenv>
 #include <cmath>
 
 #include "reference/description/evaluate.h"
@@ -99,6 +101,49 @@ TEST(Verdict, HonestDevicesPassInEveryType) {
       // A budget far above honest errors would miss faults.
       EXPECT_GT(verdict.tensors[1].worst_ratio, 0.01) << dtype << " seed " << seed;
     }
+  }
+}
+
+// Rounds upward and, on x86-64, flushes subnormals as -ffast-math does.
+class BackendsFloatMode {
+ public:
+  BackendsFloatMode() {
+    std::fesetround(FE_UPWARD);
+#ifdef __x86_64__
+    constexpr unsigned kFlushResultsAndOperands = 0x8040;
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | kFlushResultsAndOperands);
+#endif
+  }
+  ~BackendsFloatMode() { std::fesetenv(FE_DFL_ENV); }
+  BackendsFloatMode(const BackendsFloatMode&) = delete;
+  BackendsFloatMode& operator=(const BackendsFloatMode&) = delete;
+};
+
+// The bits of all that a case's inputs, their way to the device and back, and its verdict come to.
+std::vector<uint64_t> bits_of(const Judged& judged) {
+  std::vector<uint64_t> bits;
+  const auto add = [&](const std::vector<double>& values) {
+    for (const double value : values) bits.push_back(std::bit_cast<uint64_t>(value));
+  };
+  for (auto& [name, tensor] : generate_inputs(judged.op, judged.options, 1)) {
+    std::vector<std::byte> bytes(tensor.values.size() * dtype_bytes(tensor.dtype));
+    encode(tensor.dtype, tensor.values, bytes);
+    decode(tensor.dtype, bytes, tensor.values);
+    add(tensor.values);
+  }
+  for (const auto& [name, tensor] : reference_values(judged.op, judged.options, judged.inputs)) add(tensor.values);
+  for (const TensorVerdict& tensor : judged.verdict().tensors) add(tensor.budget);
+  return bits;
+}
+
+TEST(Verdict, ABackendsFloatModeChangesNothingAndIsLeftAsItWas) {
+  for (const auto& [dtype, subnormal] : {std::pair{"f16", "1e-6"}, {"f32", "1e-40"}, {"f64", "1e-310"}}) {
+    Judged judged({{"dtype", dtype}, {"upstream", subnormal}});
+    const std::vector<uint64_t> expected = bits_of(judged.run());
+    const BackendsFloatMode mode;
+    EXPECT_EQ(bits_of(judged), expected) << dtype;
+    const volatile double tiny = 0x1p-60;
+    EXPECT_GT(1 + tiny, 1);
   }
 }
 

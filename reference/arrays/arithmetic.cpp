@@ -65,6 +65,14 @@ TrackedPtr product(ErrorModel& model, const Factor& a, const Factor& b) {
   return std::move(total).finish(model);
 }
 
+// The additions of a deep product err far more than one rounding of its operand, which is all that a state has when the
+// reference follows the device. Leaving that rounding out narrows the budget a little, and saves half the arithmetic.
+TrackedPtr without_negligible_error(const ErrorModel& model, TrackedPtr operand, int64_t depth) {
+  constexpr int64_t kDeep = 32;
+  if (depth < kDeep || !operand->noisy() || !tracked::within_a_rounding(model.accumulator, *operand)) return operand;
+  return share(Tracked::exact({operand->values.data(), operand->size()}, operand->digits));
+}
+
 }  // namespace
 
 Array operator+(const Array& a, const Array& b) { return binary(a, b, std::plus<>(), unchanged, unchanged); }
@@ -146,7 +154,7 @@ Array matmul(const Array& a, const Array& b) {
     }
     return product(model, Factor::left(left, right->depth()), *right);
   };
-  const TrackedPtr left = operand(a.node()->value);
+  const TrackedPtr left = without_negligible_error(model, operand(a.node()->value), depth);
   return evaluation.result(std::move(shape), times_b(left, false), wants_gradient(a) || wants_gradient(b),
                            [=, &model](Gradient& gradient) {
                              const TrackedPtr g = operand(gradient.take(model));

@@ -97,6 +97,25 @@ TEST_F(Vocabulary, EveryRowAndColumnOfAProductGetsItsTermsAndTheirErrors) {
   }
 }
 
+TEST_F(Vocabulary, ADeepProductLeavesOutOnlyALoneRoundingOfItsOperand) {
+  constexpr int64_t kDepth = 32, kWidth = 400;
+  std::vector<double> weights(kDepth * kWidth);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = std::sin(static_cast<double>(i * i));
+  const Array w = variable({kDepth, kWidth}, weights), x = variable({1, kDepth}, std::vector(kDepth, 0.75));
+  const auto typical_sigma = [&](const Array& operand) {
+    const Array product = matmul(operand, w);
+    double variance = 0;
+    for (size_t i = 0; i < kWidth; ++i) variance += std::pow(sigma(product, i), 2);
+    return std::sqrt(variance / kWidth);
+  };
+  const double exact = typical_sigma(x);
+  EXPECT_NEAR(typical_sigma(force(x, x)) / exact, 1, 0.1);
+  // Just too much to leave out, which shows how little one rounding is worth.
+  EXPECT_NEAR(typical_sigma(force(x, x) * 1.0) / exact, 1.1, 0.1);
+  EXPECT_GT(typical_sigma(x + 1000.0 - 1000.0) / exact, 100);
+  EXPECT_THAT(typical_sigma(force(1.0 / exp(x * 200.0), x)), IsNan());
+}
+
 TEST_F(Vocabulary, RefusesShapesThatDoNotFit) {
   const Array a = variable({2, 3}, {1, 2, 3, 4, 5, 6});
   EXPECT_THROW(a + transpose(a), Error);
@@ -166,6 +185,15 @@ TEST_F(Vocabulary, EitherOfTwoCloseMaximaMayWin) {
   EXPECT_GT(16 * sigma(dx, 0), 3);
   EXPECT_GT(16 * sigma(dx, 1), 3);
   EXPECT_EQ(sigma(dx, 2), 0);
+}
+
+TEST_F(Vocabulary, TheIndexOfAMaximumIsInDoubtOnlyBetweenCloseRivals) {
+  const Array x = variable({2, 2}, {1, 1 + 0x1p-23, 1, 1.001});
+  const Array index = max(x * 3.0, 1).index;
+  EXPECT_THAT(values(index), ElementsAre(1, 1));
+  EXPECT_THAT(sigma(index, 0), IsNan());
+  EXPECT_EQ(sigma(index, 1), 0);
+  EXPECT_EQ(sigma(max(x, 1).index, 0), 0);
 }
 
 TEST_F(HalfVocabulary, AParametersGradientIsOneSumOverAllSteps) {

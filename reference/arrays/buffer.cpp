@@ -58,6 +58,7 @@ std::unique_ptr<void, ReleaseBlock> acquire_block(size_t bytes) {
 }
 
 void ReleaseBlock::operator()(void* block) const {
+  if (borrowed) return;
   if (bytes <= kLargestKept) {
     spare_blocks.keep(block, bytes);
   } else {

@@ -55,9 +55,9 @@ inline constexpr Copies kSteadyCopies{{0, 0, 0, 0, 0, 0, 1, 1}};
 class Noise {
  public:
   explicit Noise(uint64_t seed) {
-    for (int i = 0; i < Copies::kCount; ++i) {
+    for (int i = 0; i < 2 * Copies::kCount; ++i) {
       seed = (seed ^ seed >> 31) * 0x9e3779b97f4a7c15 + 0x632be59bd9b4e019;
-      state_[i] = static_cast<uint32_t>(seed >> 32);
+      (i < Copies::kCount ? state_ : resting_)[i % Copies::kCount] = static_cast<uint32_t>(seed >> 32);
     }
   }
 
@@ -66,8 +66,10 @@ class Noise {
     constexpr float kScale = 0x1p-31F;
     constexpr Copies::Lanes kScales = {kScale, kScale, kScale, kScale, kScale, kScale, 0, 0};
     constexpr Copies::Lanes kSteady = {0, 0, 0, 0, 0, 0, -0.25F, 0.25F};
-    state_ = state_ * kMultipliers + 0x3c6ef35f;
-    return {__builtin_convertvector(reinterpret_cast<Signed>(state_), Copies::Lanes) * kScales + kSteady};
+    const Words drawn = state_ * kMultipliers + 0x3c6ef35f;
+    state_ = resting_;
+    resting_ = drawn;
+    return {__builtin_convertvector(reinterpret_cast<Signed>(drawn), Copies::Lanes) * kScales + kSteady};
   }
 
   // ±1 in the random copies and 0 in the steady ones.
@@ -81,7 +83,9 @@ class Noise {
  private:
   using Words = uint32_t __attribute__((vector_size(32)));
   using Signed = int32_t __attribute__((vector_size(32)));
+  // Two generators take turns, so that a draw need not wait for the one before.
   alignas(32) Words state_;
+  alignas(32) Words resting_;
 };
 
 }  // namespace lockstep

@@ -12,7 +12,7 @@ Array Evaluation::array(Shape shape, TrackedPtr value) {
   if (element_count(shape) != static_cast<int64_t>(value->size())) {
     throw defect("a formula gives " + std::to_string(value->size()) + " values the shape " + shape_text(shape));
   }
-  return Array(std::make_shared<Node>(*this, std::move(shape), std::move(value)));
+  return Array(std::allocate_shared<Node>(BlockAllocator<Node>(), *this, std::move(shape), std::move(value)));
 }
 
 Array Evaluation::variable(Shape shape, TrackedPtr value) {

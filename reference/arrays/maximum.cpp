@@ -98,21 +98,23 @@ Maximum max(const Array& a, int axis, MaxRule rule) {
   Tracked maxima(element_count(shape), source.noisy());
   maxima.digits = source.digits;
   maxima.algebraic = source.algebraic;
-  std::vector<double> positions(maxima.size());
+  Tracked positions = Tracked::zeros(maxima.size(), source.noisy());
   std::vector<Share> shares;
-  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+  for (int64_t i = 0; i < std::ssize(positions.values); ++i) {
     const int64_t first = i / around.inner * around.length * around.inner + i % around.inner;
     const Line line{elements, first, around.inner, around.length};
     const int64_t winner = find_winner(line, rule);
     maxima.values[i] = line.value(winner);
-    positions[i] = static_cast<double>(winner);
+    positions.values[i] = static_cast<double>(winner);
     if (rule.ties == MaxRule::Ties::shared) {
       share_among_ties(line, winner, i, shares);
     } else {
       shares.push_back({kNoDeviation, i, line.index(winner), 1});
     }
-    if (source.noisy())
-      maxima.deviations[i] = weigh_rivals(evaluation.model, line, source.algebraic, winner, i, shares);
+    if (!source.noisy()) continue;
+    const size_t without_rivals = shares.size();
+    maxima.deviations[i] = weigh_rivals(evaluation.model, line, source.algebraic, winner, i, shares);
+    if (shares.size() > without_rivals) positions.deviations[i] = Copies::taint();  // the device may name any of them
   }
 
   const Array value = evaluation.result(
@@ -120,7 +122,7 @@ Maximum max(const Array& a, int axis, MaxRule rule) {
       [a, shares = std::move(shares), &model = evaluation.model](Gradient& gradient) {
         a.node()->receive([&] { return distribute(model, *gradient.take(model), shares, a.values().size()); });
       });
-  return {.value = value, .index = constant(a, shape, std::move(positions))};
+  return {.value = value, .index = evaluation.array(shape, share(std::move(positions)))};
 }
 
 }  // namespace lockstep

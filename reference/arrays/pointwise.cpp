@@ -120,6 +120,18 @@ LOCKSTEP_VECTORIZED TrackedPtr force(ErrorModel& model, const Tracked& predicted
   });
 }
 
+LOCKSTEP_VECTORIZED bool within_a_rounding(const Rounding& rounding, const Tracked& a) {
+  for (size_t i = 0; i < a.deviations.size(); ++i) {
+    const float reach = std::abs(static_cast<float>(a.values[i])) * rounding.relative;
+    const Copies::Lanes lanes = a.deviations[i].lanes;
+    const auto within = lanes <= reach && lanes >= -reach;
+    int all = -1;
+    for (int lane = 0; lane < Copies::kCount; ++lane) all &= within[lane];
+    if (all == 0) return false;
+  }
+  return true;
+}
+
 TrackedPtr scalar(const ErrorModel& model, double value) {
   Tracked result = Tracked::exact({&value, 1}, 0);
   if (model.tracking && std::isfinite(value) && model.scalar_format.round(value) != value) {

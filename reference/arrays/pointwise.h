@@ -24,6 +24,9 @@ TrackedPtr round(ErrorModel& model, const Rounding& rounding, const TrackedPtr& 
 // The observed values plus one rounding, since the device may go on from finer ones than it shows.
 TrackedPtr force(ErrorModel& model, const Tracked& predicted, const Tracked& observed);
 
+// Whether no copy is further from its value than that one rounding would put it.
+bool within_a_rounding(const Rounding& rounding, const Tracked& a);
+
 // A constant, which errs in the same way wherever it is used.
 TrackedPtr scalar(const ErrorModel& model, double value);
 

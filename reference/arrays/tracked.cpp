@@ -32,6 +32,12 @@ Tracked Tracked::exact(std::span<const double> values, int digits) {
   return exact;
 }
 
+Tracked Tracked::borrowed(std::span<const double> values, int digits) {
+  Tracked borrowed = exact({}, digits);
+  borrowed.values = Buffer<double>::borrowed(values);
+  return borrowed;
+}
+
 void copy_stretches(const Tracked& source, std::span<const Stretch> stretches, Tracked& view) {
   if (source.noisy() && !view.noisy()) view.deviations = Buffer<Copies>::zeros(view.size());
   for (const Stretch& stretch : stretches) {

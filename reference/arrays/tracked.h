@@ -21,6 +21,8 @@ struct Tracked {
   Tracked(size_t size, bool noisy) : values(size), deviations(noisy ? size : 0) {}
   static Tracked zeros(size_t size, bool noisy);
   static Tracked exact(std::span<const double> values, int digits);
+  // The same without a copy, for values that outlive the evaluation.
+  static Tracked borrowed(std::span<const double> values, int digits);
 
   size_t size() const { return values.size(); }
   bool noisy() const { return !deviations.empty(); }
@@ -28,7 +30,9 @@ struct Tracked {
 
 using TrackedPtr = std::shared_ptr<const Tracked>;
 
-inline TrackedPtr share(Tracked&& tracked) { return std::make_shared<const Tracked>(std::move(tracked)); }
+inline TrackedPtr share(Tracked&& tracked) {
+  return std::allocate_shared<Tracked>(BlockAllocator<Tracked>(), std::move(tracked));
+}
 
 // Reads any tracked array in one way: an exact one has zero deviations, and a single element stands for all.
 class Elements {

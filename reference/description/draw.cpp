@@ -24,8 +24,7 @@ Draw::Draw(uint64_t seed, std::string_view name, std::span<const int64_t> coordi
 
 void Draw::move_to(std::span<const int64_t> coordinates) {
   if (coordinates.size() > kMaxRank) throw defect("a tensor has too many axes");
-  coordinates_ = {};
-  std::copy(coordinates.begin(), coordinates.end(), coordinates_.begin());
+  for (size_t axis = 0; axis < kMaxRank; ++axis) coordinates_[axis] = axis < coordinates.size() ? coordinates[axis] : 0;
   rank_ = coordinates.size();
   drawn_ = 0;
 }
@@ -38,7 +37,7 @@ uint64_t Draw::bits() {
     const philox4x64_ctr_t counter = {{pair(0), pair(2), pair(4), uint64_t{rank_} << 56 | drawn_ / block_.size()}};
     const philox4x64_key_t key = {{key_[0], key_[1]}};
     const philox4x64_ctr_t block = philox4x64(counter, key);
-    std::copy(block.begin(), block.end(), block_.begin());
+    block_ = {block.v[0], block.v[1], block.v[2], block.v[3]};
   }
   return block_[drawn_++ % block_.size()];
 }

@@ -5,29 +5,13 @@
 #include "reference/arrays/shapes.h"
 #include "reference/description/pass.h"
 #include "support/error.h"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
+#include "support/float_mode.h"
 
 namespace lockstep {
 namespace {
 
 // An f64 kernel is compared with a reference that rounds as much as it does.
 constexpr double kOwnRoundingFactor = 1.5;
-
-// Deviations pass through the subnormal range, which some processors handle a hundred times slower.
-// The exact values are flushed too, so f64 cases, whose inputs can be that small, go without.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { _mm_setcsr(before_ | _MM_FLUSH_ZERO_ON); }
-  ~FlushSubnormals() { _mm_setcsr(before_); }
-
- private:
-  unsigned before_ = _mm_getcsr();
-#endif
-};
 
 const Tensor* find_tensor(const Tensors& tensors, const TensorSpec& spec) {
   const auto found = tensors.find(spec.name);
@@ -63,7 +47,7 @@ class CaseEvaluation {
 
  private:
   TrackedPtr exact(const Tensor& tensor) const {
-    return share(Tracked::exact(tensor.values, evaluation_.model.storage.digits));
+    return share(Tracked::borrowed(tensor.values, evaluation_.model.storage.digits));
   }
 
   TrackedPtr as_stored(const TrackedPtr& value) {
@@ -125,6 +109,7 @@ std::vector<double> values_of(const Tracked& tracked) {
 }
 
 Tensors run_free(const Operator& op, const Options& options, const Tensors& inputs, bool differentiate) {
+  const FloatMode standard;
   Tensors results;
   CaseEvaluation(op, options, inputs, {}, std::nullopt, differentiate)
       .run([&](const TensorSpec& spec, const Tracked& value) {
@@ -145,8 +130,9 @@ Tensors reference_outputs(const Operator& op, const Options& options, const Tens
 
 Predictions predict(const Operator& op, const Options& options, const Tensors& inputs, const Tensors& observed,
                     const Precision& precision) {
-  std::optional<FlushSubnormals> flush;
-  if (precision.storage != kF64) flush.emplace();
+  // Deviations pass through the subnormal range, which some processors handle a hundred times slower.
+  // The exact values are flushed too, so f64 cases, whose inputs can be that small, go without.
+  const FloatMode mode(precision.storage == kF64 ? FloatMode::Subnormals::kept : FloatMode::Subnormals::may_be_flushed);
   const double scale = ErrorModel(precision).unit * (precision.storage == kF64 ? kOwnRoundingFactor : 1);
   Predictions predictions;
   CaseEvaluation(op, options, inputs, observed, precision, true).run([&](const TensorSpec& spec, const Tracked& value) {

@@ -7,6 +7,7 @@
 
 #include "reference/description/option_order.h"
 #include "support/error.h"
+#include "support/float_mode.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -113,6 +114,7 @@ double estimate_work(const Operator& op, const Options& options) {
 }
 
 Tensors generate_inputs(const Operator& op, const Options& options, uint64_t seed) {
+  const FloatMode standard;
   Tensors inputs;
   for (const TensorSpec& spec : all_tensors(op, options)) {
     if (!spec.written_by_backend()) inputs.emplace(spec.name, generate(spec, options.dtype(), seed, inputs));
