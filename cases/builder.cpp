@@ -51,7 +51,8 @@ std::optional<Case> CaseBuilder::build(const Options::Values& wanted, Sizing siz
   }
   if (!built) built = complete(wanted, distinct_sizes(1, 1));
   if (!built) built = complete(wanted, {});
-  return built ? built : build_beside_a_large_size(wanted);
+  if (!built) built = build_beside_a_large_size(wanted);
+  return built;
 }
 
 // One size may bound another, as a sequence's length does a window's.
@@ -70,8 +71,7 @@ std::optional<Case> CaseBuilder::build_beside_a_large_size(const Options::Values
 }
 
 std::optional<Case> CaseBuilder::extend(const Case& base, const Options::Values& wanted) const {
-  std::optional<Case> extended = changed(base, wanted);
-  return extended && accepts(*extended) ? extended : std::nullopt;
+  return accepted(changed(base, wanted));
 }
 
 bool CaseBuilder::allows(const Options::Values& wanted) const {
@@ -80,10 +80,13 @@ bool CaseBuilder::allows(const Options::Values& wanted) const {
   });
 }
 
-bool CaseBuilder::accepts(const Case& candidate) const {
-  const auto avoids = [&](const CasePattern& avoided) { return avoided.matches(candidate); };
-  return pattern_.matches(candidate) && std::none_of(suite_.avoided.begin(), suite_.avoided.end(), avoids) &&
-         estimate_cost(candidate) <= cost_;
+std::optional<Case> CaseBuilder::accepted(std::optional<Case> candidate) const {
+  const auto avoids = [&](const CasePattern& avoided) { return avoided.matches(*candidate); };
+  const bool fits = candidate && pattern_.matches(*candidate) &&
+                    std::none_of(suite_.avoided.begin(), suite_.avoided.end(), avoids) &&
+                    estimate_cost(*candidate) <= cost_;
+  if (!fits) candidate.reset();
+  return candidate;
 }
 
 std::optional<Case> CaseBuilder::complete(Options::Values values, const Options::Values& sizes) {
@@ -93,8 +96,7 @@ std::optional<Case> CaseBuilder::complete(Options::Values values, const Options:
   }
   values.insert(sizes.begin(), sizes.end());
   values["seed"] = std::to_string(draw_.below(kSeeds));
-  std::optional<Case> built = valid_case(op_, values);
-  return built && accepts(*built) ? built : std::nullopt;
+  return accepted(valid_case(op_, values));
 }
 
 // A value that the pattern takes: the one already drawn, or a listed one, or any in its range.

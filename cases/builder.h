@@ -46,7 +46,7 @@ class CaseBuilder {
   }
 
  private:
-  bool accepts(const Case& candidate) const;
+  std::optional<Case> accepted(std::optional<Case> candidate) const;
   std::optional<Case> complete(Options::Values values, const Options::Values& sizes);
   std::string value_within(const KeyPattern& key, const std::string& drawn);
   Options::Values distinct_sizes(int64_t least, int64_t most, int64_t step = 1);

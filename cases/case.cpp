@@ -126,7 +126,7 @@ Options::Values Case::given() const {
 
 std::string Case::line() const {
   std::string text = op->name + ':';
-  for (const std::string& key : printed_keys) text += fmt::format("{}={},", key, value(key));
+  for (const std::string& key : printed_keys) text.append(key).append("=").append(value(key)).append(",");
   text += fmt::format("seed={}", seed);
   if (sched) text += fmt::format(",sched={}", *sched);
   return text;

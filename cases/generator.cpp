@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cases/call_options.h"
 #include "cases/cost.h"
 
 namespace lockstep {
@@ -96,14 +97,15 @@ void Generator::cover_random() {
   const auto turn_on = [&](const Options::Values& values) {
     if (std::optional<Case> extended = builder_.extend(*built, values)) built = std::move(extended);
   };
-  turn_on({{"dtype", builder_.pick<std::string>({"f32", "f32", "f64", "f16", "bf16"})}});
+  const std::string dtype = builder_.pick<std::string>({"f32", "f32", "f64", "f16", "bf16"});
+  if (!built->options.is("dtype", dtype)) turn_on({{"dtype", dtype}});
   for (int on = builder_.pick<int>({0, 1, 1, 2, 2, 3, 3, 4, 6, 9}); on > 0 && !levels().empty(); --on) {
     const Level& level = builder_.pick(levels());
     if (level.key != "dtype") turn_on(builder_.pick(level.forms));
   }
   if (builder_.below(4) == 0) {
-    std::vector<Option> keys = built->keys();
-    std::erase_if(keys, [&](const Option& key) { return !built->call.has(key.name) || key.values.empty(); });
+    std::vector<Option> keys = call_options(builder_.op(), built->options);
+    std::erase_if(keys, [](const Option& key) { return key.values.empty(); });
     const Option& key = builder_.pick(keys);
     turn_on({{key.name, builder_.pick(key.values)}});
   }

@@ -19,6 +19,18 @@ namespace {
 
 constexpr double kUsualCasesOfAnOperator = 150;
 
+// The operators' places. One with many tensors takes many times as long to plan, and left for last it would keep all
+// but one thread waiting.
+std::vector<size_t> slowest_first(const std::vector<const Operator*>& operators) {
+  std::vector<size_t> places, tensors;
+  for (const Operator* op : operators) {
+    places.push_back(places.size());
+    tensors.push_back(op->tensors(resolve_options(*op, {})).size());
+  }
+  std::sort(places.begin(), places.end(), [&](size_t a, size_t b) { return tensors[a] > tensors[b]; });
+  return places;
+}
+
 }  // namespace
 
 std::string plan_id(const std::vector<std::string>& lines) {
@@ -84,9 +96,11 @@ std::vector<PlannedCase> Planner::cases_of(size_t place, size_t wanted) const {
 
 std::vector<std::vector<PlannedCase>> Planner::cases_of_each_operator(size_t wanted) const {
   std::vector<std::vector<PlannedCase>> shares(request_.operators.size());
+  const std::vector<size_t> order = slowest_first(request_.operators);
   std::atomic<size_t> started = 0;
   const auto work = [&] {
-    for (size_t place; (place = started++) < shares.size();) {
+    for (size_t turn; (turn = started++) < order.size();) {
+      const size_t place = order[turn];
       shares[place] = cases_of(place, wanted);
       for (PlannedCase& entry : shares[place]) entry.cost = estimate_cost(entry.planned);
     }

@@ -8,6 +8,7 @@
 #include "cases/limits.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/replaced.h"
 
 namespace lockstep {
 namespace {
@@ -25,14 +26,6 @@ std::string from_utf16(std::string text, const std::filesystem::path& path) {
   if (in_left > 0) throw bad_input(fmt::format("{} cannot be read as UTF-16. Save it as UTF-8.", path.string()));
   converted.resize(converted.size() - out_left);
   return converted;
-}
-
-std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size())) {
-    result.append(text.substr(0, at)).append(to);
-  }
-  return result.append(text);
 }
 
 }  // namespace

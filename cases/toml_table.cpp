@@ -105,13 +105,6 @@ int64_t TomlTable::integer(std::string_view key, int64_t fallback, int64_t least
   return has(key) ? node_->as_integer(*node_->table.get(key), key, least, most) : fallback;
 }
 
-bool TomlTable::flag(std::string_view key) const {
-  if (!has(key)) return false;
-  const auto* value = node_->table.get(key)->as_boolean();
-  if (value == nullptr) refuse(key, fmt::format("'{}' takes true or false, without quotes.", key));
-  return value->get();
-}
-
 void TomlTable::for_each_text(std::string_view key, const std::function<void(const std::string&)>& use) const {
   for (const toml::node* item : items_of(node_->table.get(key))) {
     const std::string text = node_->as_text(*item, key);

@@ -24,7 +24,6 @@ class TomlTable {
   bool has(std::string_view key) const;
   std::string text(std::string_view key, std::string_view fallback = "") const;
   int64_t integer(std::string_view key, int64_t fallback, int64_t least, int64_t most) const;
-  bool flag(std::string_view key) const;
 
   // Lists, where one value may stand for a list of one. Bad input from `use` gains the place of that value.
   void for_each_text(std::string_view key, const std::function<void(const std::string&)>& use) const;

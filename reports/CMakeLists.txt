@@ -1,5 +1,5 @@
 lockstep_library(reports FOLDERS . html LINK lockstep-support)
-target_link_libraries(lockstep-reports PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(lockstep-reports PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(output_folder.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 # report.html is one file, so its style and scripts are compiled in.

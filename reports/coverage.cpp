@@ -4,16 +4,10 @@
 
 #include "reports/wording.h"
 #include "support/dtype.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace lockstep {
-namespace {
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-}
-
-}  // namespace
 
 Coverage::Coverage(const Run& run) {
   for (const Offer& offer : run.manifest.coverage) {

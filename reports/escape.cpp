@@ -13,6 +13,11 @@ namespace {
 
 bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
 
+// As nearly all text is, and then no character needs a closer look.
+bool is_printable_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char byte) { return byte >= ' ' && byte <= '~'; });
+}
+
 struct Character {
   uint32_t code;
   std::string_view bytes;
@@ -43,7 +48,7 @@ bool is_disruptive(uint32_t code) {
 
 // Gives each of the `special` characters its replacement.
 template <class Replace>
-std::string replaced(std::string_view text, std::string_view special, Replace replacement) {
+std::string escaped(std::string_view text, std::string_view special, Replace replacement) {
   std::string result;
   for (const char c : text) {
     if (special.find(c) == std::string_view::npos) {
@@ -56,6 +61,7 @@ std::string replaced(std::string_view text, std::string_view special, Replace re
 }
 
 std::string printable_lines(std::string_view text) {
+  if (is_printable_ascii(text)) return std::string(text);
   std::vector<std::string> lines = split(text, '\n');
   for (std::string& line : lines) line = printable(line);
   return join(lines, "\n");
@@ -72,6 +78,7 @@ std::string percent_encoded(char c) { return fmt::format("%{:02X}", static_cast<
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
+  if (is_printable_ascii(text)) return std::string(text);
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
@@ -82,6 +89,7 @@ std::string valid_utf8(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  if (is_printable_ascii(text)) return std::string(text);
   std::string result;
   while (!text.empty()) {
     const Character next = take_character(text);
@@ -100,12 +108,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string markup_text(std::string_view text) {
-  return replaced(printable_lines(text), "<>&\"'", character_reference);
-}
+std::string markup_text(std::string_view text) { return escaped(printable_lines(text), "<>&\"'", character_reference); }
 
 std::string markdown_text(std::string_view text) {
-  return replaced(printable(text), "<>&\\`*_[]|~#!$@", [](char c) {
+  return escaped(printable(text), "<>&\\`*_[]|~#!$@", [](char c) {
     return c == '<' || c == '>' || c == '&' ? character_reference(c) : std::string{'\\', c};
   });
 }
@@ -116,8 +122,8 @@ std::string markdown_block(std::string_view lines) {
   return fmt::format("{0}text\n{1}{2}{0}\n", fence, printable_lines(lines), lines.ends_with('\n') ? "" : "\n");
 }
 
-std::string workflow_message(std::string_view text) { return replaced(printable_lines(text), "%\n", percent_encoded); }
-std::string workflow_property(std::string_view text) { return replaced(printable(text), "%:,", percent_encoded); }
+std::string workflow_message(std::string_view text) { return escaped(printable_lines(text), "%\n", percent_encoded); }
+std::string workflow_property(std::string_view text) { return escaped(printable(text), "%:,", percent_encoded); }
 
 std::string shortened(std::string_view text, size_t bytes) {
   if (text.size() <= bytes) return std::string(text);

@@ -7,6 +7,7 @@
 
 #include "reports/narrowing.h"
 #include "reports/wording.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -17,9 +18,7 @@ using Family = std::vector<NamedRun*>;
 
 template <class T>
 void add_new(std::vector<T>& to, const std::vector<T>& from) {
-  for (const T& item : from) {
-    if (std::find(to.begin(), to.end(), item) == to.end()) to.push_back(item);
-  }
+  for (const T& item : from) add_once(to, item);
 }
 
 // Shards may be built in different folders, and run on different cards of one machine.
@@ -166,6 +165,8 @@ void absorb(Run& part, Run& merged) {
 }
 
 }  // namespace
+
+std::string device_without_folder(const std::string& device) { return device.substr(0, device.find(" (")); }
 
 Run merge_runs(std::vector<NamedRun> parts) {
   Run merged;

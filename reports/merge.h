@@ -16,4 +16,7 @@ struct NamedRun {
 // from another plan becomes a gap in the manifest, so that the result cannot pass.
 Run merge_runs(std::vector<NamedRun> parts);
 
+// Where two runs had the same cases on one device, the merged run calls the second "virtual (FOLDER)".
+std::string device_without_folder(const std::string& device);
+
 }  // namespace lockstep

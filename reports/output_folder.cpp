@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <future>
 #include <map>
 #include <tuple>
 
@@ -201,6 +202,7 @@ void OutputFolder::finish(Run& run) {
   std::stable_sort(run.records.begin(), run.records.end(),
                    [](const Record& a, const Record& b) { return a.index < b.index; });
   run.manifest.recorded = count_cases(run);
+  std::future<std::string> page = std::async(html_report, std::cref(run));  // it takes as long as all the rest
   Draft results(results_file(path_));
   if (run.unabridged.empty()) {
     for (const Record& record : run.records) results.write(to_json_text(record) + "\n");
@@ -211,11 +213,11 @@ void OutputFolder::finish(Run& run) {
 
   // The manifest says "finished" last, and no report stays behind to say "passed" of a run that exits 3.
   try {
-    replace_file(path_ / kReport, html_report(run));
     replace_file(path_ / kSummary, markdown_summary(run));
     Draft junit(path_ / kJunit);
     write_junit_report(run, [&](std::string_view piece) { junit.write(piece); });
     junit.commit();
+    replace_file(path_ / kReport, page.get());
     replace_file(path_ / kManifest, to_json_text(run.manifest));
   } catch (const Error&) {
     for (const char* name : {kReport, kSummary, kJunit}) remove_if_present(path_ / name);

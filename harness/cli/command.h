@@ -46,6 +46,7 @@ struct Command {
   Operands operands;
   std::vector<Flag> flags;
   std::vector<std::string> examples;  // whole command lines
+  bool runs_backends = false;         // whatever processes they start end with the command
   // May throw Error, whose message is then printed.
   std::function<ExitCode(const Arguments&)> run;
 };

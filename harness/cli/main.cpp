@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <optional>
 #include <system_error>
 
 #include "harness/cli/command.h"
@@ -17,6 +18,7 @@
 #include "harness/run/commands.h"
 #include "harness/shrink/shrink.h"
 #include "support/installation.h"
+#include "support/orphan_guard.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -55,9 +57,13 @@ ExitCode dispatch(const std::vector<std::string>& words) {
   }
   const Command& command = command_named(commands, words[0]);
   const Arguments arguments = parse_arguments(command, {words.begin() + 1, words.end()});
-  if (!arguments.has("help")) return command.run(arguments);
-  print_text(command_help(command));
-  return ExitCode::passed;
+  if (arguments.has("help")) {
+    print_text(command_help(command));
+    return ExitCode::passed;
+  }
+  std::optional<OrphanGuard> orphans;
+  if (command.runs_backends) orphans.emplace(OrphanGuard::Survivors::killed);
+  return command.run(arguments);
 }
 
 ExitCode report(const Error& error) {

@@ -86,6 +86,7 @@ Command hunt_command() {
       }),
       .examples = {"lockstep hunt nll:N=300,K=10,seed=7 --runs 2000",
                    "lockstep hunt lstm:T=50,H=256 --device cuda:0 --time 5m --sanitizer racecheck"},
+      .runs_backends = true,
       .run = hunt,
   };
 }

@@ -16,7 +16,6 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/installation.h"
-#include "support/orphan_guard.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -90,7 +89,6 @@ void check_under_sanitizer(const Setup& setup, const std::string& tool, const fs
                              "--device", setup.target.device, "--out", (folder / "sanitized").string()});
   if (!setup.inputs.empty()) words.insert(words.end(), {"--inputs", setup.inputs.string()});
 
-  const OrphanGuard orphans;
   const int code = wait_for(start(words, log));
   const std::string text = read_file(log);
   if (code == kObjectionExitCode) {

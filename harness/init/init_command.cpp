@@ -6,6 +6,7 @@
 #include "reference/operators.h"
 #include "support/file.h"
 #include "support/installation.h"
+#include "support/replaced.h"
 #include "support/terminal.h"
 #include "support/text.h"
 

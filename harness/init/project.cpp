@@ -18,11 +18,4 @@ ProjectFiles read_folder(const std::filesystem::path& folder) {
   return files;
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 }  // namespace lockstep

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "reference/description/operator.h"
 
@@ -16,8 +15,6 @@ using ProjectFiles = std::map<std::filesystem::path, std::string>;
 
 // Every file under the folder. Throws could-not-check if the installation lacks it.
 ProjectFiles read_folder(const std::filesystem::path& folder);
-
-std::string replaced(std::string text, std::string_view from, std::string_view to);
 
 // What each @NAME@ of the template stands for.
 std::map<std::string, std::string> template_values(const Operator& op);

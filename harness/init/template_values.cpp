@@ -4,6 +4,7 @@
 
 #include "harness/init/project.h"
 #include "support/installation.h"
+#include "support/replaced.h"
 #include "support/text.h"
 
 namespace lockstep {

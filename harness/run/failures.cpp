@@ -12,6 +12,7 @@
 #include "harness/session/threads.h"
 #include "harness/shrink/shrink.h"
 #include "reports/conclusion.h"
+#include "support/lists.h"
 #include "support/numbers.h"
 
 namespace lockstep {
@@ -27,7 +28,7 @@ void retry_remembered(Session& session, const Setup& setup, const std::vector<co
   Confirmer confirmer;
   int64_t place = 0;
   for (const ListedCase& entry : session.memory().recall(setup.target.backend)) {
-    if (std::count(operators.begin(), operators.end(), entry.listed.op) == 0) continue;
+    if (!holds(operators, entry.listed.op)) continue;
     if (place++ % shard.count != shard.index - 1 || session.has_stored(setup, 0, entry.listed)) continue;
     Record record =
         entry.flaky ? hunt_case(setup, entry.listed, {.seconds = kSecondsOfAHunt, .jobs = session.jobs(setup)}).record
@@ -48,8 +49,7 @@ void note_unclaimed_failures(Session& session, std::span<const Setup> setups,
       claimed = claimed || is_listed_for(entry, setup.target.backend);
       offered = offered || !offered_types(setup.target.backend, *entry.listed.op).empty();
     }
-    const bool wanted = std::count(operators.begin(), operators.end(), entry.listed.op) > 0;
-    if (wanted && offered && !claimed) ++counts[entry.backend];
+    if (holds(operators, entry.listed.op) && offered && !claimed) ++counts[entry.backend];
   }
   for (const auto& [backend, count] : counts) {
     session.note(fmt::format("Not tried: {} of {}, which this run does not test. If it was renamed, edit {}.",

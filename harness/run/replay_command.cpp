@@ -9,6 +9,7 @@
 #include "harness/session/session.h"
 #include "reports/conclusion.h"
 #include "reports/earlier_runs.h"
+#include "reports/merge.h"
 #include "reports/narrowing.h"
 #include "reports/terminal.h"
 #include "support/installation.h"
@@ -139,10 +140,10 @@ ExitCode replay_run(const Arguments& arguments) {
   for (const Record& failure : failures) {
     lines.push_back(failure.line);
     if (setups.contains({failure.backend, failure.device})) continue;
-    const Setup setup =
-        session.require_setup(arguments.text("backend", failure.backend), arguments.text("device", failure.device),
-                              arguments.text("checks", fact_of(stored.manifest, "Checks", "all")),
-                              arguments.text("inputs", fact_of(stored.manifest, "Inputs")));
+    const Setup setup = session.require_setup(arguments.text("backend", failure.backend),
+                                              arguments.text("device", device_without_folder(failure.device)),
+                                              arguments.text("checks", fact_of(stored.manifest, "Checks", "all")),
+                                              arguments.text("inputs", fact_of(stored.manifest, "Inputs")));
     session.describe(setup);
     setups.emplace(std::pair(failure.backend, failure.device), setup);
   }
@@ -191,6 +192,7 @@ Command replay_command() {
       }),
       .examples = {"lockstep replay lstm:T=5000,N=4,C=32,H=32,zoneout=0.1,dropconnect=0.2,seed=7",
                    "lockstep replay gru:T=2,N=1,H=1 --dump tensors", "lockstep replay lockstep-out"},
+      .runs_backends = true,
       .run = replay,
   };
 }

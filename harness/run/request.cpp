@@ -4,6 +4,7 @@
 #include <random>
 
 #include "reference/operators.h"
+#include "support/lists.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -38,7 +39,7 @@ std::vector<const Operator*> choose_operators(const Arguments& arguments, const 
   }
   std::vector<const Operator*> chosen;
   for (const Operator& op : all_operators()) {
-    if (named.empty() || std::count(named.begin(), named.end(), &op) > 0) chosen.push_back(&op);
+    if (named.empty() || holds(named, &op)) chosen.push_back(&op);
   }
   return chosen;
 }

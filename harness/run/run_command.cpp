@@ -10,6 +10,7 @@
 #include "harness/run/sweep.h"
 #include "reports/baseline.h"
 #include "reports/narrowing.h"
+#include "support/lists.h"
 #include "support/numbers.h"
 #include "support/terminal.h"
 
@@ -17,10 +18,6 @@ namespace lockstep {
 namespace {
 
 using Operators = std::vector<const Operator*>;
-
-bool holds(const Operators& operators, const Operator* op) {
-  return std::count(operators.begin(), operators.end(), op) > 0;
-}
 
 ExitCode print_plan(Planner planner, const Shard& shard) {
   do {
@@ -141,7 +138,7 @@ ExitCode run(const Arguments& arguments) {
   drop_idle_backends(arguments, request, setups);
   for (const Setup& setup : setups) session.describe(setup);
   reduce_to_one_case(request, absent_operators(arguments, request, setups, baseline));
-  const Planner planner(request);
+  Planner planner(request);
   const std::vector<CasePattern> required = required_patterns(arguments, session.settings(), request);
 
   run.manifest.plan = {planner.id(), request.suite.name, request.seed, planner.size().value_or(0)};
@@ -159,7 +156,9 @@ ExitCode run(const Arguments& arguments) {
       Operators left_to_others = operators_lacking(request, {&setup, 1});
       std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
       const double share = seconds / static_cast<double>(setups.size());
-      if (!sweep(session, setup, {planner, share, left_to_others, lines_that_passed(baseline)})) complete = false;
+      SweepOrder order{&setup == &setups.back() ? std::move(planner) : planner,  // it holds thousands of cases
+                       share, left_to_others, lines_that_passed(baseline)};
+      if (!sweep(session, setup, std::move(order))) complete = false;
       shrink_one_of_each_cause(session, setup, shrink_seconds);
     }
     if (!complete) report_cut_plan(arguments, run.manifest);
@@ -201,6 +200,7 @@ Command run_command() {
       .examples = {"lockstep run --suite smoke", "lockstep run --backend build/libgru.so --op gru",
                    "lockstep run --seed random --time 10m", "lockstep run --shard 2/4 --out shard-2",
                    "lockstep run lstm:T=100,H=33,zoneout=0.25 nll:N=1025,weights=1"},
+      .runs_backends = true,
       .run = run,
   };
 }

@@ -12,6 +12,7 @@
 #include "harness/session/progress.h"
 #include "harness/session/threads.h"
 #include "reports/conclusion.h"
+#include "support/lists.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -19,8 +20,8 @@ namespace lockstep {
 namespace {
 
 // Bounds the earlier cases that a failure can depend on. A new process spends the time of some hundred cases on reading
-// its kernels.
-constexpr size_t kCasesOfAProcess = 2000;
+// its kernels, which the last few of a plan do not repay.
+constexpr int64_t kCasesOfAProcess = 2000, kFewCases = 500;
 
 class Sweep {
  public:
@@ -33,6 +34,7 @@ class Sweep {
   void check(Bench& bench, const Case& tried, int64_t index);
   std::optional<PlannedCase> next(const std::optional<PlannedCase>& finished);
   bool refill();
+  bool has_few_cases_left();
   void show();
 
   Session& session_;
@@ -91,7 +93,7 @@ std::vector<Case> Sweep::cases_for(const PlannedCase& entry) {
 
 void Sweep::check(Bench& bench, const Case& tried, int64_t index) {
   if (session_.has_stored(setup_, index, tried)) return;
-  if (bench.earlier_lines().size() >= kCasesOfAProcess) bench.restart();
+  if (std::ssize(bench.earlier_lines()) >= kCasesOfAProcess && !has_few_cases_left()) bench.restart();
   Record record = bench.run(tried);
   if (is_new_failure(record)) record = confirmer_.confirm(bench, tried, std::move(record));
   record.index = index;
@@ -110,11 +112,14 @@ std::optional<PlannedCase> Sweep::next(const std::optional<PlannedCase>& finishe
     ++done_;
     done_cost_ += finished->cost;
   }
-  while (waiting_.empty()) {
+  // Round after round may hold nothing for this backend, so the time is watched between them too.
+  while (true) {
+    if (waiting_.empty() && order_.planner.size() == planned_) return std::nullopt;
+    timed_out_ = deadline_.passed();
+    if (timed_out_) return std::nullopt;
+    if (!waiting_.empty()) break;
     if (!refill()) return std::nullopt;
   }
-  timed_out_ = deadline_.passed();
-  if (timed_out_) return std::nullopt;
   PlannedCase entry = std::move(waiting_.front());
   waiting_.pop_front();
   return entry;
@@ -126,8 +131,7 @@ bool Sweep::refill() {
   planned_ += std::ssize(round);
   for (PlannedCase& entry : round) {
     const Operator* op = entry.planned.op;
-    const bool left_out =
-        !met_.insert(op).second && std::count(order_.left_to_others.begin(), order_.left_to_others.end(), op) > 0;
+    const bool left_out = !met_.insert(op).second && holds(order_.left_to_others, op);
     if (left_out || entry.shard != session_.run().manifest.shard.index) continue;
     ++queued_;
     // What a killed run has done takes no time now.
@@ -136,6 +140,12 @@ bool Sweep::refill() {
     waiting_.push_back(std::move(entry));
   }
   return !round.empty();
+}
+
+bool Sweep::has_few_cases_left() {
+  const std::lock_guard lock(mutex_);
+  const std::optional<int64_t> size = order_.planner.size();
+  return size && *size - planned_ + std::ssize(waiting_) < kFewCases;
 }
 
 void Sweep::show() {

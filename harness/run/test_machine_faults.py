@@ -145,6 +145,20 @@ def test_a_stopped_exec_takes_the_programs_children_with_it(project, stop):
         assert process.wait() != 0
 
 
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_stopped_run_takes_the_plugins_children_with_it(project, stop):
+    with start(project, "lockstep run mse:N=13 --backend ./mse.so", slip="children") as process:
+        wait_until(lambda: len(list(project.folder.glob("child-*"))) == 3)
+        process.send_signal(stop)
+        assert process.wait() != 0
+
+
+@pytest.mark.parametrize("verb", ["run", "replay", "hunt --runs 2", "shrink"])
+def test_a_plugins_children_end_with_the_command(project, verb):
+    project.shell(f"lockstep {verb} mse --backend ./mse.so", slip="children")
+    assert not processes(project)
+
+
 @every_command
 def test_a_full_disk_exits_3(project, command, code):
     codes = []

@@ -174,3 +174,19 @@ def test_merged_shards_equal_the_whole(project):
     project.shell("lockstep report s1 s3 --out short", 3)
     project.shell(f"{RUN} --cases 90 --shard 2/3 --seed 2 --out other")
     project.shell("lockstep report s1 other s3 --out mixed", 3)
+
+
+@pytest.mark.parametrize("amount", ["", "--cases 1000000000"])
+def test_the_time_limit_holds_for_a_backend_that_no_round_has_a_case_for(project, amount):
+    command = f"timeout -s KILL 60 lockstep run --backend ./gru.so --backend ./mse.so --op mse --time 1s {amount}"
+    project.shell(f"{command} --suite soak", 3)
+    assert [record["status"] for record in project.records() if "gru" in record["backend"]] == ["unsupported"]
+
+
+def test_the_failures_of_runs_side_by_side_can_be_replayed(project):
+    for out in ("first", "second"):
+        project.shell(f"lockstep run mse --backend ./mse.so --shrink-time 0 --out {out}", 1, slip="loss")
+    project.shell("lockstep report first second --out both", 1)
+    assert [record["device"] for record in project.records("both")] == ["host", "host (second)"]
+    project.shell("lockstep replay both", 1, slip="loss")
+    assert [record["status"] for record in project.records()] == ["fail", "fail"]

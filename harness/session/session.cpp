@@ -15,6 +15,7 @@
 #include "reports/earlier_runs.h"
 #include "reports/terminal.h"
 #include "support/file.h"
+#include "support/lists.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -45,11 +46,6 @@ std::string command_line(const std::string& command, const Arguments& arguments)
 
 size_t hash_of_case(const std::string& backend, int64_t index, const std::string& line) {
   return std::hash<std::string>()(fmt::format("{}\n{}\n{}", backend, index, line));
-}
-
-template <class T>
-void add_once(std::vector<T>& items, T item) {
-  if (std::find(items.begin(), items.end(), item) == items.end()) items.push_back(std::move(item));
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ Command shrink_command() {
           failures_flag(),
       }),
       .examples = {"lockstep shrink gru:T=812,N=5,C=33,H=129,zoneout=0.1,seed=7 --backend build/libgru.so"},
+      .runs_backends = true,
       .run = shrink,
   };
 }

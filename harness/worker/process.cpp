@@ -9,14 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <fstream>
-#include <thread>
 
 #include "support/environment.h"
 #include "support/installation.h"
+#include "support/orphan_guard.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -127,15 +126,12 @@ bool Process::has_exited() const {
 
 int Process::end() {
   if (status_) return *status_;
+  const std::vector<pid_t> descendants = descendants_of(id_);
+  // The worker goes first, so that it does not see the others go. Any of them may have left its group.
+  kill(id_, SIGKILL);
   kill(-id_, SIGKILL);
-  kill(id_, SIGKILL);  // in case it has left its group
-  constexpr std::chrono::microseconds kLongestPause = std::chrono::seconds(4);
-  int status = SIGKILL;
-  for (std::chrono::microseconds pause(100); waitpid(id_, &status, WNOHANG) == 0 && pause < kLongestPause;
-       pause += pause / 2) {
-    std::this_thread::sleep_for(pause);
-  }
-  return *(status_ = status);
+  for (const pid_t descendant : descendants) kill(descendant, SIGKILL);
+  return *(status_ = await_end_of(id_).value_or(SIGKILL));
 }
 
 size_t Process::output_bytes() const {

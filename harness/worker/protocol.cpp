@@ -1,5 +1,6 @@
 #include "harness/worker/protocol.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -53,6 +54,8 @@ std::optional<Message> Inbox::receive(bool wait) {
   std::array<char, 16384> chunk;
   while (true) {
     if (auto message = take_whole_message()) return message;
+    // One who sleeps in recv is also woken whenever the other side reads.
+    if (pollfd readable{.fd = socket_, .events = POLLIN}; wait) poll(&readable, 1, -1);
     const ssize_t count = recv(socket_, chunk.data(), chunk.size(), wait ? 0 : MSG_DONTWAIT);
     if (count > 0) {
       bytes_.append(chunk.data(), static_cast<size_t>(count));

@@ -1,35 +1,16 @@
 #pragma once
 
-// What --backend, --device and --checks mean. No plugin file is ever loaded into the calling process.
+// What --device and --checks mean.
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "harness/backend/support.h"
 #include "harness/exec/environment.h"
+#include "harness/worker/backend.h"
 #include "harness/worker/cards.h"
 
 namespace lockstep {
-
-struct Backend {
-  std::string name;  // as given: "cuda", "planted/NAME", a path or MODULE:NAME
-  std::filesystem::path file;
-  std::string hash;  // of the file
-  std::vector<Declaration> declarations;
-  // A Python function that does not say what it computes, and so offers every operator that its parameters fit.
-  bool needs_an_operator = false;
-
-  DeviceKind device_kind() const { return declarations.front().device; }
-  bool on_host() const { return device_kind() == DeviceKind::host; }
-};
-
-// NAME is lib/lockstep/backends/NAME.so, and planted/NAME is lib/lockstep/planted/NAME.so. Needs no device.
-// Throws bad input for an unknown name, a file that is no plugin, another header version or a wrong declaration.
-Backend open_backend(const std::string& name);
-
-// The names of those in lib/lockstep/backends.
-std::vector<std::string> built_in_backends();
 
 // A backend on a device.
 struct Target {

@@ -16,11 +16,13 @@ constexpr const char* kTimeVariable = "LOCKSTEP_TIME_LIMIT";
 
 double copies(const Case& subject) { return subject.call.real("tile"); }
 
+std::optional<double> chosen_pass_limit() {
+  const std::string text = environment_variable(kTimeVariable);
+  return text.empty() ? std::nullopt : std::optional(parse_duration(text, kTimeVariable));
+}
+
 // Some twenty times what the virtual GPU takes for a naive kernel.
-double pass_limit(const Case& subject, bool compiles) {
-  if (const std::string text = environment_variable(kTimeVariable); !text.empty()) {
-    return parse_duration(text, kTimeVariable);
-  }
+double usual_pass_limit(const Case& subject, bool compiles) {
   constexpr double kLeastSeconds = 15, kCompilerSeconds = 105, kWorkPerSecond = 1e6;
   return kLeastSeconds + (compiles ? kCompilerSeconds : 0) +
          estimate_work(*subject.op, subject.options) * copies(subject) / kWorkPerSecond;
@@ -31,7 +33,9 @@ double seconds(std::chrono::steady_clock::duration duration) { return std::chron
 }  // namespace
 
 Watchdog::Watchdog(const Case& subject, bool compiles)
-    : pass_seconds_(pass_limit(subject, compiles)),
+    : subject_(subject),
+      compiles_(compiles),
+      pass_seconds_(chosen_pass_limit()),
       most_bytes_(std::min(memory_limit_bytes(), 4 * kGiB + kBytesPerElement * subject.elements * copies(subject))) {}
 
 double Watchdog::seconds_since_start() const { return seconds(Clock::now() - start_); }
@@ -56,7 +60,8 @@ std::optional<Watchdog::Excess> Watchdog::check(Process& process) {
   spent_ = activity == activity_ ? spent_ + std::min(tick - (queued - queued_), kLongestTick) : 0;
   activity_ = activity;
   queued_ = queued;
-  const double limit = pass_seconds_ * (process.activity().in_backend ? 1 : kLockstepAllowance);
+  if (!pass_seconds_) pass_seconds_ = usual_pass_limit(subject_, compiles_);
+  const double limit = *pass_seconds_ * (process.activity().in_backend ? 1 : kLockstepAllowance);
   if (spent_ <= limit) return std::nullopt;
   return Excess{"hang", "did not end within " + duration_text(limit),
                 fmt::format("If it is only slow, set {}, as in {}=10m.", kTimeVariable, kTimeVariable)};

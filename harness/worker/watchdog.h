@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-// Holds a worker to the time and memory that one case may take.
+// Holds a worker to the time and memory that one case may take. The case must outlive it.
 class Watchdog {
  public:
   struct Excess {
@@ -16,7 +16,7 @@ class Watchdog {
   };
 
   // `compiles`: a pass may first have to build its kernels. Throws bad input if LOCKSTEP_TIME_LIMIT is not a duration.
-  explicit Watchdog(const Case& subject, bool compiles = false);
+  Watchdog(const Case& subject, bool compiles);
 
   std::optional<Excess> check(Process& process);
   double seconds_since_start() const;
@@ -26,7 +26,10 @@ class Watchdog {
  private:
   using Clock = std::chrono::steady_clock;
 
-  double pass_seconds_, most_bytes_;
+  const Case& subject_;
+  bool compiles_;
+  std::optional<double> pass_seconds_;  // worked out at the first check, which a small case does not live to see
+  double most_bytes_;
   Clock::time_point start_ = Clock::now(), checked_ = start_;
   std::optional<uint64_t> activity_;
   double spent_ = 0, queued_ = 0, resident_ = 0;

@@ -40,6 +40,8 @@ Record record_of_death(Process& process, const Watchdog& watchdog) {
 }  // namespace
 
 struct Worker::Task {
+  Task(Job given, bool compiles) : job(std::move(given)), watchdog(job.subject, compiles) {}
+
   Job job;
   Watchdog watchdog;
 };
@@ -57,7 +59,7 @@ void Worker::restart() {
 
 void Worker::submit(const Job& job) {
   if (busy()) throw defect("a busy worker was given another case");
-  auto task = std::make_unique<Task>(Task{job, Watchdog(job.subject, target_.is_opencl())});
+  auto task = std::make_unique<Task>(job, target_.is_opencl());
   if (process_ && !process_->has_exited()) {
     earlier_lines_.push_back(last_line_);
   } else {

@@ -164,6 +164,17 @@ TEST(Conventions, ThatWouldMatchAreNamed) {
   }
 }
 
+TEST(Worker, TakesTheChildrenOfAHungBackendWithIt) {
+  const Scoped time("LOCKSTEP_TIME_LIMIT", "0.3s");
+  const Record record = run(open_target(plugin("host-gru", "hang-with-child")), "gru:T=13");
+  ASSERT_EQ(outcome(record), "hang");
+  const std::string child = record.notes.at(0).substr(record.notes[0].rfind(' ') + 1);
+  ASSERT_GT(std::stoi(child), 0);
+  const auto lives = [&] { return fs::exists("/proc/" + child + "/cwd"); };
+  for (int waits = 0; waits < 1000 && lives(); ++waits) usleep(10'000);
+  EXPECT_FALSE(lives());
+}
+
 TEST(Worker, LosesOnlyTheCaseThatKillsItSlow) {
   const Scoped time("LOCKSTEP_TIME_LIMIT", "1s"), memory("LOCKSTEP_MEMORY_LIMIT_GIB", "1");
   for (const auto& [slip, expected] :
@@ -315,7 +326,6 @@ TEST_P(DeviceChecks, AllowWhatIsDeclared) {
       {"no-clear", "embedding", "pass", nullptr, "accumulates: dweight"},
       {"default-stream", "embedding:stream=late", "pass", nullptr, "stream: legacy"},
       {"asserts", "embedding:malformed=ids", "pass", nullptr, "malformed: index=assert"},
-      {"keeps-handle", "linear:bias=0,handle=device-pointers", "pass"},
   };
   for (const Slip& row : rows) {
     const Target declared = target(row.name, row.declarations);
@@ -324,6 +334,14 @@ TEST_P(DeviceChecks, AllowWhatIsDeclared) {
     EXPECT_EQ(outcome(record), row.kind) << row.name << words(record);
     EXPECT_EQ(outcome(worker.run({parse_case("dropout")})), "pass") << row.name;
   }
+}
+
+TEST_P(DeviceChecks, KeepAWarningThatOnlyTheVariedCallBrings) {
+  const Target careless = target("keeps-handle");
+  EXPECT_THAT(run(careless, "linear:bias=0").findings, IsEmpty());
+  const Record record = run(careless, "linear:bias=0,handle=device-pointers");
+  EXPECT_EQ(outcome(record), "pass");
+  EXPECT_THAT(record.findings, ElementsAre(testing::Field(&Finding::kind, "handle-not-restored")));
 }
 
 // No card is involved: the virtual GPU's libraries stand in for the runtime, and any library for the driver.

@@ -74,8 +74,10 @@ Cell lstm_cell() {
 }
 
 Stack lstm_stack(const Options::Values& given, std::string prefix) {
-  const Cell cell = lstm_cell();
-  return {cell, resolve_options(cell_operator(cell), given), std::move(prefix)};
+  // Once, since planning a run asks a model for its tensors many times a case.
+  static const Cell cell = lstm_cell();
+  static const Operator op = cell_operator(cell);
+  return {cell, resolve_options(op, given), std::move(prefix)};
 }
 
 }  // namespace lockstep

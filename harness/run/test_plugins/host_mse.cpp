@@ -13,6 +13,20 @@ namespace {
 
 using lockstep::Call;
 
+// One in the worker's group, one in a session of its own, and one whose parent has gone too. With 13 rows it then
+// hangs.
+void start_children(int64_t rows) {
+  for (const int kind : {0, 1, 2}) {
+    if (fork() != 0) continue;
+    if (kind > 0) setsid();
+    if (kind == 2 && fork() != 0) _exit(0);
+    close(open(("child-" + std::to_string(kind)).c_str(), O_CREAT | O_CLOEXEC, 0600));
+    sleep(120);
+    _exit(0);
+  }
+  if (rows == 13) pause();
+}
+
 template <class T>
 struct SquaredError {
   static double divisor(const Call& call) { return call.text("reduction") == "mean" ? call.count("x") : 1; }
@@ -21,6 +35,7 @@ struct SquaredError {
     static bool spoilt = false;
     static int calls = 0;
     const int64_t rows = call.integer("N");
+    if (slip("children")) start_children(rows);
     if (slip("crash") && rows == 13) std::raise(SIGSEGV);
     const bool first_time = slip("terminated-once") && open("terminated", O_CREAT | O_EXCL | O_CLOEXEC, 0600) >= 0;
     if (first_time || (slip("terminated") && rows == 13)) std::raise(SIGTERM);

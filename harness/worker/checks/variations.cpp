@@ -67,6 +67,13 @@ void merge_by_kind(std::vector<Finding>& findings) {
   findings = std::move(merged);
 }
 
+void add_new_kinds(const std::vector<Finding>& from, std::vector<Finding>& to) {
+  for (const Finding& finding : from) {
+    const auto is_alike = [&](const Finding& other) { return other.kind == finding.kind; };
+    if (std::none_of(to.begin(), to.end(), is_alike)) to.push_back(finding);
+  }
+}
+
 }  // namespace
 
 std::optional<Attempt> blame(Attempt attempt, const char* kind, const std::string& circumstances,
@@ -91,7 +98,7 @@ std::optional<Attempt> blame(Attempt attempt, const char* kind, const std::strin
   return attempt;
 }
 
-std::optional<Attempt> vary_call(const Examiner& examiner, const Attempt& ordinary, std::vector<std::string>& notes) {
+std::optional<Attempt> vary_call(const Examiner& examiner, Attempt& ordinary, std::vector<std::string>& notes) {
   const Options& call = examiner.subject.call;
   if (!call.is("calls", "once")) return check_sequence(examiner, ordinary);
   if (!call.is("malformed", "none")) return check_malformed(examiner, ordinary);
@@ -102,6 +109,7 @@ std::optional<Attempt> vary_call(const Examiner& examiner, const Attempt& ordina
     Attempt attempt = examiner.judge_beside(ordinary, examiner.call(*ordinary.problem, variation->manner, round));
     if (!attempt.is_sound())
       return blame(std::move(attempt), variation->kind, variation->circumstances, variation->advice);
+    add_new_kinds(attempt.results.findings, ordinary.results.findings);
   }
   return std::nullopt;
 }

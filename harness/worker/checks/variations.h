@@ -6,8 +6,8 @@ namespace lockstep {
 
 // Each of these follows a sound ordinary call, and gives the attempt that went wrong, or nothing if all is well.
 
-// Makes the calls that the case line asks for.
-std::optional<Attempt> vary_call(const Examiner& examiner, const Attempt& ordinary, std::vector<std::string>& notes);
+// Makes the calls that the case line asks for. `ordinary` gains the warnings that only a varied call brings.
+std::optional<Attempt> vary_call(const Examiner& examiner, Attempt& ordinary, std::vector<std::string>& notes);
 
 std::optional<Attempt> check_sequence(const Examiner& examiner, const Attempt& ordinary);
 std::optional<Attempt> check_malformed(const Examiner& examiner, const Attempt& ordinary);

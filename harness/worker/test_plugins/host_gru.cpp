@@ -24,6 +24,11 @@ void misbehave(const Call& call) {
   if (slip("exit")) std::_Exit(0);
   if (slip("killed")) std::raise(SIGKILL);
   while (slip("hang")) pause();
+  if (slip("hang-with-child")) {
+    if (fork() == 0) std::printf("%d\n", setsid());
+    sleep(120);
+    std::_Exit(0);
+  }
   while (slip("hoard")) hoard.emplace_back(size_t{1} << 24, 'x');
 }
 

@@ -1,0 +1,135 @@
+#include "harness/worker/backend.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <map>
+
+#include "harness/exec/binary.h"
+#include "harness/worker/ask.h"
+#include "harness/worker/cudnn_plugins.h"
+#include "harness/worker/python_backend.h"
+#include "reference/defined/definition.h"
+#include "support/file.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The plugins in one of Lockstep's own folders, by name.
+std::map<std::string, fs::path> shipped(const char* folder, const std::string& prefix) {
+  std::map<std::string, fs::path> files;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(library_folder() / folder, absent)) {
+    if (entry.path().extension() != ".so") continue;
+    const std::string stem = entry.path().stem();
+    files[prefix + (stem.starts_with("lib") ? stem.substr(3) : stem)] = entry.path();
+  }
+  return files;
+}
+
+fs::path find_plugin(const std::string& name) {
+  std::map<std::string, fs::path> known = shipped("backends", "");
+  if (name.starts_with("planted")) known.merge(shipped("planted", "planted/"));
+  if (const auto found = known.find(name); found != known.end()) return found->second;
+
+  std::error_code unreadable;
+  if (fs::is_regular_file(name, unreadable)) return fs::absolute(name);
+  if (fs::exists(name, unreadable)) throw bad_input("it is not a file. Give the path of the plugin's .so.");
+  if (name == "cudnn") throw could_not_check(kBuiltWithoutCudnn);
+  std::vector<std::string> names;
+  for (const auto& [known_name, file] : known) names.push_back(known_name);
+  throw bad_input("it is neither a file nor a built-in backend. " +
+                  (names.empty() ? "" : spelling_advice(name, names)));
+}
+
+std::string hash_of(const fs::path& file) {
+  const std::string bytes = read_file(file);
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+// Also lists the operators that the backend defines.
+std::vector<Entry> entries_in(const Message& fields, const std::string& source) {
+  std::vector<Entry> entries;
+  for (size_t i = 0; i + 2 < fields.size(); i += 3) {
+    if (fields[i + 1] == kDefinition) {
+      define_operator({.name = fields[i], .description = fields[i + 2]}, source);
+    } else {
+      entries.push_back({fields[i], !fields[i + 1].empty(), fields[i + 2]});
+    }
+  }
+  return entries;
+}
+
+Backend open_plugin(const std::string& name) {
+  const fs::path file = find_plugin(name);
+  const std::optional<CudaBinary> binary = inspect_binary(file);
+  if (!binary) throw bad_input("it is no plugin: a plugin is a shared library for this machine.");
+
+  Backend backend{.name = name, .file = file, .hash = hash_of(file)};
+  if (binary->links_cudnn()) backend.needs_a_card = kCudnnNeedsACard;
+  const auto describe = [&](const Environment& environment) {
+    return ask({"describe", file}, environment, ExitCode::bad_input);
+  };
+  Message fields;
+  try {
+    // The virtual GPU's libraries let a CUDA plugin load where CUDA is not installed.
+    fields = describe(virtual_environment_if_any());
+  } catch (const Error& error) {
+    if (!is_missing_cudnn(error)) throw;
+    fields = describe(with_cudnn_names(virtual_environment_if_any()));
+    backend.needs_a_card = fmt::format("{} {}", kCudnnNeedsACard, kCudnnNotFound);
+  }
+  backend.declarations = parse_declarations(entries_in(fields, file));
+  return backend;
+}
+
+Error naming_backend(const std::string& name, const Error& error) {
+  return {error.code(), fmt::format("backend '{}': {}", name, error.what())};
+}
+
+}  // namespace
+
+Environment virtual_environment_if_any() {
+  try {
+    return virtual_gpu_environment(library_folder() / "virtual");
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::vector<std::string> built_in_backends() {
+  std::vector<std::string> names;
+  for (const auto& [name, file] : shipped("backends", "")) names.push_back(name);
+  return names;
+}
+
+Backend open_backend(const std::string& name) {
+  if (is_python_backend(name)) return open_python_backend(name, "host").backend;
+  try {
+    return open_plugin(name);
+  } catch (const Error& error) {
+    throw naming_backend(name, error);
+  }
+}
+
+PythonBackend open_python_backend(const std::string& name, const std::string& device) {
+  try {
+    if (device == "cuda:all") {
+      throw bad_input("Python code takes one card. Give --device cuda:N, with a --shard for each.");
+    }
+    // Four facts of its own, and then what any worker describes.
+    const std::string plugin = std::string(kPythonPlugin) + name;
+    const Message fields = ask({"describe", plugin, device}, {}, ExitCode::bad_input);
+    Backend backend{.name = name, .file = plugin, .hash = fields.at(2), .needs_an_operator = !fields.at(3).empty()};
+    backend.declarations = parse_declarations(entries_in({fields.begin() + 4, fields.end()}, name));
+    return {std::move(backend), fields[0], fields[1]};
+  } catch (const Error& error) {
+    throw naming_backend(name, error);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+// What --backend means. No plugin file is ever loaded into the calling process.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/backend/declaration.h"
+#include "harness/exec/environment.h"
+
+namespace lockstep {
+
+struct Backend {
+  std::string name;  // as given: "cuda", "planted/NAME", a path or MODULE:NAME
+  std::filesystem::path file;
+  std::string hash;  // of the file
+  std::vector<Declaration> declarations;
+  // A Python function that does not say what it computes, and so offers every operator that its parameters fit.
+  bool needs_an_operator = false;
+  // If the virtual GPU cannot stand in for a card, the sentences that say why: "It links cuDNN, ...".
+  std::string needs_a_card;
+
+  DeviceKind device_kind() const { return declarations.front().device; }
+  bool on_host() const { return device_kind() == DeviceKind::host; }
+};
+
+// NAME is lib/lockstep/backends/NAME.so, and planted/NAME is lib/lockstep/planted/NAME.so. Needs no device.
+// Throws bad input for an unknown name, a file that is no plugin, another header version or a wrong declaration.
+Backend open_backend(const std::string& name);
+
+// The names of those in lib/lockstep/backends.
+std::vector<std::string> built_in_backends();
+
+// Python is slow to start, so the answer that describes the backend also says where it would run.
+struct PythonBackend {
+  Backend backend;
+  std::string device, device_description;
+};
+PythonBackend open_python_backend(const std::string& name, const std::string& device);
+
+// That of a worker on the virtual GPU. Empty if Lockstep was built without one.
+Environment virtual_environment_if_any();
+
+}  // namespace lockstep
