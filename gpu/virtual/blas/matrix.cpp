@@ -1,5 +1,7 @@
 #include "gpu/virtual/blas/matrix.h"
 
+#include <cstring>
+
 namespace lockstep::vgpu {
 namespace {
 
@@ -83,6 +85,18 @@ void load_transposing(const Matrix& matrix, float* values, int64_t column_step) 
   }
 }
 
+// A panel of a product: one cache line of each column. Those lie too far apart for the processor to fetch them ahead.
+constexpr int64_t kPanelRows = 16;
+void load_panel(const Matrix& matrix, float* values, int64_t column_step) {
+  constexpr int64_t kColumnsAhead = 16;
+  const auto* stored = reinterpret_cast<const float*>(matrix.data);
+  const int64_t columns = matrix.columns, step = matrix.column_step;
+  for (int64_t j = 0; j < columns; ++j) {
+    __builtin_prefetch(stored + std::min(j + kColumnsAhead, columns - 1) * step);
+    std::memcpy(values + j * column_step, stored + j * step, kPanelRows * sizeof(float));
+  }
+}
+
 }  // namespace
 
 template <class Real>
@@ -90,6 +104,8 @@ void load(const Matrix& matrix, Real* values, int64_t column_step) {
   if constexpr (std::is_same_v<Real, float>) {
     const bool has_blocks = matrix.dtype == DType::f32 && matrix.rows % 4 == 0 && matrix.columns % 4 == 0;
     if (has_blocks && matrix.column_step == 1) return load_transposing(matrix, values, column_step);
+    const bool is_panel = matrix.dtype == DType::f32 && matrix.rows == kPanelRows && matrix.row_step == 1;
+    if (is_panel) return load_panel(matrix, values, column_step);
   }
   with_layout<Real>(matrix.dtype, [&]<class Layout>(Layout) {
     const auto* stored = reinterpret_cast<const typename Layout::Stored*>(matrix.data);

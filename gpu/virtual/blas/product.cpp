@@ -3,6 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "gpu/virtual/checks/avx2.h"
+
 namespace lockstep::vgpu {
 namespace {
 
@@ -20,7 +22,7 @@ struct Panel {
 
 // `b` is kTileColumns by depth, and dense; `sums` gets the kTileRows by kTileColumns product.
 template <class Real, bool kF16Sums>
-[[gnu::always_inline]] inline void sum_tile(Panel<Real> panel, const Real* b, int64_t depth, Real* sums) {
+void sum_tile(Panel<Real> panel, const Real* b, int64_t depth, Real* sums) {
   Real tile[kTileColumns][kTileRows<Real>] = {};
   for (int64_t k = 0; k < depth; ++k, b += kTileColumns) {
     const Real* a = panel.values + k * panel.step;
@@ -43,21 +45,10 @@ template <class Real, bool kF16Sums>
 template <class Real>
 using TileKernel = void (*)(Panel<Real>, const Real*, int64_t, Real*);
 
-#ifdef __x86_64__
 template <class Real, bool kF16Sums>
-[[gnu::target("avx2,fma")]] void sum_tile_avx2(Panel<Real> a, const Real* b, int64_t depth, Real* sums) {
-  sum_tile<Real, kF16Sums>(a, b, depth, sums);
-}
-#endif
-
-template <class Real, bool kF16Sums>
-TileKernel<Real> tile_kernel([[maybe_unused]] VectorCode code) {
-#ifdef __x86_64__
-  if (code == VectorCode::best && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return sum_tile_avx2<Real, kF16Sums>;
-  }
-#endif
-  return [](Panel<Real> a, const Real* b, int64_t depth, Real* sums) { sum_tile<Real, kF16Sums>(a, b, depth, sums); };
+TileKernel<Real> tile_kernel(VectorCode code) {
+  constexpr auto kWithAvx2 = with_avx2<sum_tile<Real, kF16Sums>, Panel<Real>, const Real*, int64_t, Real*>;
+  return code == VectorCode::best && has_avx2() ? kWithAvx2 : sum_tile<Real, kF16Sums>;
 }
 
 void round_all(std::span<double>, InputRounding) {}
@@ -105,7 +96,9 @@ class Product {
         sum(panel, b_panels.data() + column * depth_, &sums[column * kRows]);
       }
       const Matrix strip = c.block(row, 0, height, c.columns);
-      for (Real& value : sums) value *= alpha_;
+      if (alpha_ != 1) {
+        for (Real& value : sums) value *= alpha_;
+      }
       if (beta_ != 0) load(strip, before.data(), kRows);
       for (size_t i = 0; i < before.size(); ++i) sums[i] += beta_ * before[i];
       store(strip, sums.data(), kRows);
