@@ -194,14 +194,16 @@ const Example kWaiting[] = {
     {"a flag that nobody raises", "deadlock", 3, 64,
      "x: ld.volatile.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra x;"},
     {"the same, counting its tries", "deadlock", 1, 1,
-     "x: add.u32 %r2, %r2, 1; ld.volatile.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra x; st.u32 [%b], %r2;"},
+     "mov.u32 %r2, 0; x: add.u32 %r2, %r2, 1; ld.volatile.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra x; st.u32 "
+     "[%b], %r2;"},
     {"the same, with a barrier", "deadlock", 2, 64,
      "x: bar.sync 0; ld.volatile.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra x;"},
-    {"the same, giving up in time", "", 1, 1, R"(x: add.u32 %r2, %r2, 1; ld.volatile.u32 %r1, [%a];
+    {"the same, giving up in time", "", 1, 1, R"(mov.u32 %r2, 0; x: add.u32 %r2, %r2, 1; ld.volatile.u32 %r1, [%a];
         setp.eq.u32 %p0, %r1, 0; setp.lt.u32 %p1, %r2, 5000; and.pred %p0, %p0, %p1; @%p0 bra x;)"},
     {"an empty loop", "deadlock", 1, 1, "x: bra x;"},
-    {"a long honest loop", "", 1, 1, "x: add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 100000; @%p0 bra x;"},
-    {"one warp counts for all", "", 1, 64, R"(setp.lt.u32 %p1, %t, 32; x: @%p1 add.u32 %r2, %r2, 1;
+    {"a long honest loop", "", 1, 1,
+     "mov.u32 %r1, 0; x: add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 100000; @%p0 bra x;"},
+    {"one warp counts for all", "", 1, 64, R"(setp.lt.u32 %p1, %t, 32; mov.u32 %r2, 0; x: @%p1 add.u32 %r2, %r2, 1;
         ld.volatile.u32 %r1, [%a]; setp.ge.u32 %p0, %r2, 500; bar.red.or.pred %p2, 0, %p0; @!%p2 bra x;)"},
     {"waiting on the clock", "", 1, 1,
      "mov.u64 %d1, %clock64; x: sub.u64 %d2, %clock64, %d1; setp.lt.u64 %p0, %d2, 1000000; @%p0 bra x;"},

@@ -52,6 +52,8 @@ struct Range {
   size_t width = 0;
   size_t rows = 1;
   size_t pitch = 0;
+
+  bool is_empty() const { return width == 0 || rows == 0; }
 };
 
 struct Parameter {

@@ -48,11 +48,12 @@ TEST(Machine, RunsCollectivesCallsAndCopies) {
       {"setp.gt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, !%p0, 63;", Words(6, 15)},
       {"shr.u32 %r1, %t, 2; match.any.sync.b32 %r0, %r1, 63;", {15, 15, 15, 15, 48, 48}},
       {"sub.s32 %r1, 2, %t; redux.sync.min.s32 %r0, %r1, 63;", Words(6, -3)},
-      {"setp.lt.u32 %p0, %t, 2; @%p0 bra skip; activemask.b32 %r0; skip: activemask.b32 %r1; add.u32 %r0, %r0, %r1;",
+      {"mov.u32 %r0, 0; setp.lt.u32 %p0, %t, 2; @%p0 bra skip;"
+       " activemask.b32 %r0; skip: activemask.b32 %r1; add.u32 %r0, %r0, %r1;",
        {63, 63, 123, 123, 123, 123}},
       {"setp.lt.u32 %p0, %t, 4; bar.red.popc.u32 %r0, 0, %p0;", Words(6, 4)},
-      {"table: .branchtargets x, y; and.b32 %r1, %t, 1; brx.idx %r1, table; x: add.u32 %r0, %r0, 1; y: add.u32 %r0, "
-       "%r0, 1;",
+      {"table: .branchtargets x, y; mov.u32 %r0, 0; and.b32 %r1, %t, 1; brx.idx %r1, table;"
+       "x: add.u32 %r0, %r0, 1; y: add.u32 %r0, %r0, 1;",
        {2, 1, 2, 1, 2, 1}},
       {"ld.u64 %d1, [pointer]; { .param .b32 x, y; st.param.b32 [x], %t; call (y), %d1, (x), any; ld.param.b32 %r0, "
        "[y]; }",
@@ -140,7 +141,7 @@ TEST(Machine, FindsStreamRacesToTheByte) {
 TEST(Machine, WhatFollowsFromArgumentsChangesWithThem) {
   Rig rig;
   const Kernel& kernel = rig.load(Rig::unit(R"(cvt.u32.u64 %r1, %b; mad.lo.u32 %r2, %r1, %r1, 1;
-      setp.gt.u32 %p0, %r2, 10; @%p0 add.u32 %r3, %r2, %t; st.u32 [%ag], %r3;)"));
+      mov.u32 %r3, 0; setp.gt.u32 %p0, %r2, 10; @%p0 add.u32 %r3, %r2, %t; st.u32 [%ag], %r3;)"));
   const Address a = rig.machine.allocate(8);
   for (const auto& [argument, expected] : {std::pair(5U, 27U), {5, 27}, {2, 0}, {0, 0}, {6, 38}}) {
     rig.launch(kernel, {{1}, {2}}, {a, argument});
@@ -256,6 +257,22 @@ TEST(Machine, ChecksOperandsOfHostOperations) {
   EXPECT_FALSE(machine.free(a + 4));
   EXPECT_TRUE(machine.free(a));
   EXPECT_THAT(read({a, 4}), ElementsAre("invalid-free", "use-after-free"));
+}
+
+TEST(Machine, FindsCopiesOverTheirOwnSource) {
+  Rig rig;
+  const Address a = rig.upload(Words(64));
+  const auto copy = [&](const Range& to, const Range& from) {
+    rig.machine.begin("copy", rig.queue()).copy(to, from);
+    return take_kinds(rig);
+  };
+  EXPECT_THAT(copy({a, 32}, {a + 31, 32}), ElementsAre("data-race"));
+  EXPECT_THAT(copy({a + 31, 32}, {a, 32}), ElementsAre("data-race"));
+  EXPECT_THAT(copy({a + 32, 32}, {a, 32}), IsEmpty());
+  EXPECT_THAT(copy({a, 32}, {a, 32}), IsEmpty());
+  EXPECT_THAT(copy({a + 8, 8, 4, 16}, {a, 8, 4, 16}), IsEmpty());  // the rows interleave
+  EXPECT_THAT(copy({a + 8, 8, 4, 16}, {a, 8, 4, 28}), ElementsAre("data-race"));
+  EXPECT_THAT(copy({a, 8, 4, 8}, {a, 8, 4, 16}), ElementsAre("data-race"));
 }
 
 TEST(Machine, LinksUnitsAndNamesWhatIsMissing) {

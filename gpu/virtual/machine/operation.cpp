@@ -17,7 +17,29 @@ Range simplified(const Range& range) {
   return is_dense ? Range{range.address, total} : range;
 }
 
-bool is_empty(const Range& range) { return range.width == 0 || range.rows == 0; }
+// The first byte that two ranges of one shape have in common.
+std::optional<Address> first_shared_byte(const Range& a, const Range& b) {
+  for (size_t i = 0, j = 0; i < a.rows && j < b.rows;) {
+    const Address in_a = a.address + i * a.pitch, in_b = b.address + j * b.pitch;
+    if (std::max(in_a, in_b) - std::min(in_a, in_b) < a.width) return std::max(in_a, in_b);
+    ++(in_a < in_b ? i : j);
+  }
+  return std::nullopt;
+}
+
+// A card moves the bytes of a copy in any order. Only a copy of each byte onto itself is safe from that.
+void check_overlap(MachineState& machine, const Region& region, const Range& to, const Range& from) {
+  if (to.address == from.address && (to.rows == 1 || to.pitch == from.pitch)) return;
+  const auto shared = first_shared_byte(to, from);
+  if (!shared) return;
+  const std::string& call = machine.timeline.current().code->name();
+  machine.findings.add({.kind = FindingKind::data_race,
+                        .kernel = call,
+                        .message = fmt::format("{} writes over its own source, at {}", call,
+                                               region.place(static_cast<int64_t>(*shared - region.info.base))),
+                        .allocation = region.info.name,
+                        .advice = "The two sides of a copy may not overlap. Copy by way of another buffer."});
+}
 
 // One operand of the current operation.
 class Operand final : public Judge {
@@ -153,7 +175,7 @@ std::byte* nothing() {
 Operation::~Operation() { state_.timeline.end(); }
 
 const std::byte* Operation::read(const Range& range, std::string_view role, size_t alignment) {
-  if (is_empty(range)) return nothing();
+  if (range.is_empty()) return nothing();
   Operand operand(state_, range, role, AccessKind::read);
   if (!operand.is_usable(alignment)) return nullptr;
   operand.check_races();
@@ -162,7 +184,7 @@ const std::byte* Operation::read(const Range& range, std::string_view role, size
 }
 
 std::byte* Operation::write(const Range& range, std::string_view role, size_t alignment) {
-  if (is_empty(range)) return nothing();
+  if (range.is_empty()) return nothing();
   Operand operand(state_, range, role, AccessKind::write);
   if (!operand.is_usable(alignment)) return nullptr;
   operand.check_races();
@@ -172,13 +194,15 @@ std::byte* Operation::write(const Range& range, std::string_view role, size_t al
 
 bool Operation::copy(const Range& to, const Range& from) {
   if (to.width != from.width || to.rows != from.rows) throw defect("a copy's two sides differ in shape");
-  if (is_empty(to)) return true;
+  if (to.is_empty()) return true;
   Operand source(state_, from, "the source", AccessKind::read),
       target(state_, to, "the destination", AccessKind::write);
   const bool is_source_valid = source.is_valid_or_in_host(), is_target_valid = target.is_valid_or_in_host();
   if (!is_source_valid || !is_target_valid) return false;
   source.check_races();
   target.check_races();
+  if (target.region() != nullptr && target.region() == source.region())
+    check_overlap(state_, *target.region(), to, from);
   const bool tracks = target.region() != nullptr && !target.region()->is_host_visible();
   const bool carries = tracks && source.region() != nullptr && !source.region()->defined.all();
   if (tracks && !carries) target.define();

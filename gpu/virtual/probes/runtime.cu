@@ -56,6 +56,16 @@ PROBE(copy_past_the_end, "out-of-bounds") {
   EXPECT(cudaMemcpy(Buffer<int>(4), values, sizeof(values), cudaMemcpyHostToDevice) == cudaErrorInvalidValue);
 }
 
+PROBE(copy_over_its_own_source, "data-race") {
+  const Buffer<int> states(8, 1);
+  OK(cudaMemcpy(states + 1, states, 7 * sizeof(int), cudaMemcpyDeviceToDevice));
+}
+
+PROBE(copy_between_halves_of_one_buffer, "clean") {
+  const Buffer<int> states(8, 1);
+  OK(cudaMemcpy(states + 4, states, 4 * sizeof(int), cudaMemcpyDeviceToDevice));
+}
+
 PROBE(copy_with_a_negative_size, "out-of-bounds") {
   const int values[4] = {};
   cudaMemcpyAsync(Buffer<int>(4), values, static_cast<size_t>(-4), cudaMemcpyHostToDevice);

@@ -465,6 +465,21 @@ PROBE(graph_with_its_own_scratch_is_updated, "clean", kVirtualOnly) {
   EXPECT(total.is_all(31));
 }
 
+PROBE(graph_memory_outlived_by_its_graph, "clean", kVirtualOnly) {
+  Graph graph;
+  {
+    const Stream stream;
+    OK(capture(stream, graph, [&] {
+      void* scratch = nullptr;
+      OK(cudaMallocAsync(&scratch, kBytes, stream));
+      OK(cudaFreeAsync(scratch, stream));
+    }));
+  }
+  OK(cudaDeviceReset());
+  OK(cudaGraphLaunch(Executable(graph), nullptr));
+  OK(cudaDeviceSynchronize());
+}
+
 PROBE(captured_arguments_are_changed_and_the_graph_nested, "clean") {
   const Buffer<int> data(kSize, 0);
   const Stream stream;

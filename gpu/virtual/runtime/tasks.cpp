@@ -14,8 +14,6 @@ cudaError_t error_of(LaunchRefusal refusal) {
   return refusal == LaunchRefusal::too_large_to_cooperate ? cudaErrorCooperativeLaunchTooLarge : cudaErrorInvalidValue;
 }
 
-bool is_empty(const Range& range) { return range.width == 0 || range.rows == 0; }
-
 enum class Place { pageable, host, device, nowhere };
 
 Place place_of(const Machine& machine, const Range& range) {
@@ -90,7 +88,7 @@ Task kernel_task(Runtime& runtime, const void* function, const LaunchShape& shap
 }
 
 Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t value, size_t element_bytes) {
-  if (is_empty(range)) return {};
+  if (range.is_empty()) return {};
   require_reachable(runtime, call, "destination", range, true);
   const auto allocation = runtime.machine.allocation_at(range.address);
   const int owner = allocation ? allocation->device : host_thread().device;
@@ -111,7 +109,7 @@ Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t 
 
 Task copy_task(Runtime& runtime, const char* call, const Range& to, const Range& from, cudaMemcpyKind kind) {
   require(kind >= cudaMemcpyHostToHost && kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
-  if (is_empty(to)) return {};
+  if (to.is_empty()) return {};
   require_reachable(runtime, call, "destination", to,
                     kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice);
   require_reachable(runtime, call, "source", from, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);

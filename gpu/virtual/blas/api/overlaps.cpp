@@ -17,8 +17,8 @@ struct Clash {
 };
 
 std::optional<Clash> first_clash(std::vector<Stretch> stretches) {
-  std::stable_sort(stretches.begin(), stretches.end(),
-                   [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
+  std::sort(stretches.begin(), stretches.end(),
+            [](const Stretch& a, const Stretch& b) { return std::pair(a.begin, a.use) < std::pair(b.begin, b.use); });
   Stretch furthest_result, furthest_factor;
   for (const Stretch& next : stretches) {
     if (next.begin < furthest_result.end) return Clash{furthest_result.use, next.use};
@@ -32,7 +32,8 @@ std::optional<Clash> first_clash(std::vector<Stretch> stretches) {
 }  // namespace
 
 void Overlaps::add(const Use& use) {
-  if (use.range.width > 0 && use.range.rows > 0) uses_.push_back(use);
+  uses_.reserve(3);  // as many as one product has
+  if (!use.range.is_empty()) uses_.push_back(use);
 }
 
 std::optional<std::string> Overlaps::find() const {

@@ -271,8 +271,10 @@ cublasStatus_t cublasGemmEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* a
 cublasStatus_t cublasSgemmEx(LOCKSTEP_GEMM_HEAD, const float* alpha, const void* a, cudaDataType type_a, int lda,
                              const void* b, cudaDataType type_b, int ldb, const float* beta, void* c,
                              cudaDataType type_c, int ldc) {
-  return cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, type_a, lda, b, type_b, ldb, beta, c, type_c, ldc,
-                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+  return blas_call(__func__, handle, [&](const BlasCall& call) {
+    gemm(call, {op_a, op_b, m, n, k}, alpha, {a, dtype_of(type_a), lda}, {b, dtype_of(type_b), ldb}, beta,
+         {c, dtype_of(type_c), ldc}, CUBLAS_COMPUTE_32F);
+  });
 }
 
 cublasStatus_t cublasGemmBatchedEx(LOCKSTEP_GEMM_HEAD, const void* alpha, const void* const a[], cudaDataType type_a,

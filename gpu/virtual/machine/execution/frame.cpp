@@ -52,7 +52,8 @@ void Frame::start(Function& callee, LaneMask callers) {
   context = kNoSite;
   depth = 0;
   reserve(callee.rows);
-  if (callee.lasting_rows != 0) std::memset(registers.data(), 0, callee.lasting_rows * sizeof(Row));
+  // A variable that was never set becomes such a register. Zeros would pass for a sum's start; ones are NaN, or -1.
+  if (callee.lasting_rows != 0) std::memset(registers.data(), 0xff, callee.lasting_rows * sizeof(Row));
   memory.assign(lane_bytes() * kWarpSize, std::byte{0});
   origins.assign(memory.size(), kNeverWritten);
 }

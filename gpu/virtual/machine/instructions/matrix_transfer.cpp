@@ -1,6 +1,9 @@
 // Moving matrices between memory and fragments: wmma.load, wmma.store, ldmatrix, stmatrix and movmatrix. Each becomes
 // ordinary loads or stores, so all checks apply. The warp does them as one, so they are ordered with its other
 // accesses.
+#include <fmt/core.h>
+
+#include "gpu/virtual/machine/execution/launch.h"
 #include "gpu/virtual/machine/execution/warp.h"
 #include "gpu/virtual/machine/instructions/fragment.h"
 #include "gpu/virtual/machine/instructions/parts.h"
@@ -33,6 +36,24 @@ uint64_t element_address(uint64_t matrix, uint32_t stride, uint32_t lane, uint64
   return matrix + (place.has_adjacent_lines != 0 ? depth * stride + line : line * stride + depth) * place.bits / 8;
 }
 
+// Inputs: the matrix's address, its stride, and the bits of an element. The mode is the alignment of each row or
+// column. Whether a card faults depends on the accesses that ptxas chooses, so this is a finding but no CUDA error.
+void check_matrix_alignment(Registers& registers, const Instruction& instruction) {
+  Warp& warp = warp_of(registers);
+  const int lane = first_lane(warp.active);
+  const auto input = [&](size_t index) { return warp.bits(instruction.inputs[index], lane); };
+  const uint64_t alignment = instruction.mode, stride = input(1);
+  const bool is_start_aligned = input(0) % alignment == 0;
+  if (is_start_aligned && stride * input(2) % (8 * alignment) == 0) return;
+  const Site site = warp.site(instruction);
+  warp.launch().findings().add({FindingKind::misaligned, site}, [&] {
+    const std::string part = is_start_aligned ? fmt::format("stride, {} elements,", stride) : "address";
+    return warp.launch().located(
+        {.message = fmt::format("a wmma matrix's {} is not a multiple of {} bytes", part, alignment)},
+        {warp.party(site, lane, "access")});
+  });
+}
+
 // The matrix in memory that a wmma.load or wmma.store names.
 class StoredMatrix {
  public:
@@ -46,6 +67,8 @@ class StoredMatrix {
     start_ = address_in(decoder, address_operand);
     stride_ = decoder.operand_count() > 2 ? decoder.input(2, Type::u32) : decoder.constant(dense_stride, Type::u32);
     lane_ = lane_number(decoder);
+    const Slot element_bits = decoder.constant(fragment_.element_bits(), Type::u32);
+    decoder.emit(check_matrix_alignment, {}, {start_, stride_, element_bits}).mode = alignment();
   }
 
   uint32_t registers() const { return fragment_.registers(); }
@@ -69,6 +92,8 @@ class StoredMatrix {
   }
 
  private:
+  // The PTX manual asks for the size of a lane's fragment, and the CUDA guide for 16 bytes. The lesser is held to.
+  uint32_t alignment() const { return std::min(registers() * size_of(register_type()), 16U); }
   bool is_register_contiguous() const { return !has_adjacent_lines_ || fragment_.elements_per_register() == 1; }
   Type part_type() const { return fragment_.element_bits() == 8 ? Type::b8 : Type::b16; }
 

@@ -25,8 +25,7 @@ TEST(Values, FindingsFollowSingleElements) {
       "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%f0, %f1, %f2, %f3}, {%t, %r0}, {%t}, {%c, %c, %c, %c};";
   const std::string unless_lane_32 = "setp.eq.u32 %p0, %t, 32; setp.lt.";
   const std::string rows = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r2}, [%r1";
-  const std::string tile =
-      "wmma.load.c.sync.aligned.row.m16n16k16.f32 {%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7}, [%a], ";
+  const std::string tile = "wmma.load.c.sync.aligned.row.m16n16k16.f32 {%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7}, ";
   const std::pair<std::string, std::string> examples[] = {
       {high_undefined + "st.b16 [%ag], %h0;", ""},
       {high_undefined + "st.b16 [%ag], %h1;", "uninitialized-read"},
@@ -36,13 +35,26 @@ TEST(Values, FindingsFollowSingleElements) {
       {unless_lane_32 + "or.u32 %p1, %r0, 5, %p0; @%p1 ret;", "uninitialized-read"},
       {"mad.lo.u32 %r1, %t, 512, s;" + rows + "];", ""},  // only eight lanes' addresses count
       {"mad.lo.u32 %r1, %t, 16, s;" + rows + "+8];", "misaligned"},
-      {tile + "16;", ""},
-      {tile + "24;", "out-of-bounds"},
+      {tile + "[%a], 16;", ""},
+      {tile + "[%a], 24;", "out-of-bounds"},
+      {tile + "[%a+16], 12;", ""},
+      {tile + "[%a+8], 12;", "misaligned"},
+      {tile + "[%a], 14;", "misaligned"},
   };
   for (const auto& [body, kind] : examples) {
     const std::string found = findings_of_warp(body);
     EXPECT_EQ(kind.empty() ? found : found.substr(0, kind.size()), kind) << body;
   }
+}
+
+TEST(Values, ASumThatWasNeverClearedIsNan) {
+  Rig rig;
+  const Address a = rig.machine.allocate(256);
+  const std::string body = "setp.eq.u32 %p0, %t, 0; @%p0 mov.f32 %f0, 0.0; add.f32 %f0, %f0, 1.0; st.f32 [%ag], %f0;";
+  rig.launch(rig.load(Rig::unit(body)), {{1}, {64}}, {a, a});
+  const std::vector<float> sums = rig.download<float>(a, 64);
+  EXPECT_EQ(sums[0], 1);
+  EXPECT_THAT(std::vector(sums.begin() + 1, sums.end()), testing::Each(testing::IsNan()));
 }
 
 TEST(Values, StoredMatrixIsTransposed) {

@@ -40,10 +40,8 @@ void require_kind(Runtime& runtime, const char* call, const void* pointer, std::
 }
 
 // A graph's memory stays at its address for the next launch, and is only closed off meanwhile.
-void set_graph_memory_live(Machine& machine, Address base, bool live) {
-  const size_t size = machine.allocation_at(base)->size;
-  machine.mark_accessible(base, size, live);
-  if (live) machine.mark_undefined(base, size);
+void close_graph_memory(Machine& machine, Address base) {
+  if (const auto allocation = machine.allocation_at(base)) machine.mark_accessible(base, allocation->size, false);
 }
 
 // The memory exists only from this point of a stream on, so the allocation counts as a write that leaves no value.
@@ -70,7 +68,7 @@ Task release_task(Runtime& runtime, void* pointer, bool in_graph) {
   require(of_graph || !in_graph);
   runtime.stream_ordered_memory.erase(base);
   const auto release = [&machine = runtime.machine, base, of_graph](const Queue& queue) {
-    if (of_graph) return set_graph_memory_live(machine, base, false);
+    if (of_graph) return close_graph_memory(machine, base);
     machine.free(base, queue);
   };
   return {.on_device = release, .held_bytes = allocation->size};
@@ -100,7 +98,7 @@ cudaError_t free_now(const char* call, void* pointer, std::initializer_list<Memo
     if (free_without_waiting(runtime, pointer)) return runtime.throw_if_faulted();
     runtime.scheduler.wait_for_all();
     if (runtime.graph_memory.contains(address_of(pointer))) {
-      set_graph_memory_live(runtime.machine, address_of(pointer), false);
+      close_graph_memory(runtime.machine, address_of(pointer));
     } else {
       require(runtime.machine.free(address_of(pointer)));
     }
@@ -119,7 +117,9 @@ extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, size_t size) { return allocate_now(pointer, size, MemoryKind::device); }
 cudaError_t cudaMallocHost(void** pointer, size_t size) { return allocate_now(pointer, size, MemoryKind::pinned); }
-cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned) { return cudaMallocHost(pointer, size); }
+cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned) {
+  return allocate_now(pointer, size, MemoryKind::pinned);
+}
 cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned) {
   return allocate_now(pointer, size, MemoryKind::managed);
 }

@@ -111,7 +111,7 @@ cudaError_t lockstep::vgpu::describe_device(int cuda_major, void* description, i
 extern "C" {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  return guarded("cudaGetDeviceProperties", [&](Runtime& runtime) {
+  return guarded([&](Runtime& runtime) {
     require(value && attribute > 0 && attribute < cudaDevAttrMax);
     *value = 0;
     for (const Property& property : properties(runtime, device)) {
@@ -121,7 +121,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* text, int size, int device) {
-  return guarded("cudaGetDeviceProperties", [&](Runtime& runtime) {
+  return guarded([&](Runtime& runtime) {
     runtime.device(device);
     require(text && size > 0);
     *fmt::format_to_n(text, size - 1, "0000:{:02X}:00.0", device + 1).out = '\0';
