@@ -3,40 +3,15 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
-#include <cfenv>
 #include <cstdlib>
 #include <utility>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 #include "support/error.h"
+#include "support/float_mode.h"
 #include "support/numbers.h"
 
 namespace lockstep::vgpu {
 namespace {
-
-// A program built with -ffast-math flushes subnormals, and any may change the rounding. Device work must see neither.
-class DefaultFloatMode {
- public:
-#ifdef __x86_64__
-  DefaultFloatMode() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK); }
-  ~DefaultFloatMode() { _mm_setcsr(saved_); }
-
- private:
-  unsigned saved_;
-#else
-  DefaultFloatMode() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_;
-#endif
-};
 
 RuntimeSettings settings_from_environment() {
   const auto number = [](const char* name, uint64_t fallback, uint64_t least, uint64_t most) {
@@ -181,7 +156,7 @@ cudaError_t Runtime::give_up(const std::string& reason) {
 void Runtime::execute(const Task& task, const Queue& queue) {
   if (devices_[queue.device].fault != cudaSuccess) return;
   try {
-    const DefaultFloatMode float_mode;
+    const FloatMode float_mode;  // the program may round otherwise, or flush subnormals
     task.on_device(queue);
   } catch (...) {
     devices_[queue.device].fault = handle_exception();
