@@ -60,17 +60,30 @@ endfunction()
 # `cmake --build build --target product` builds what users run, and no test.
 add_custom_target(product)
 
-# lockstep_ship(TARGET FOLDER)
+# lockstep_place(TARGET FOLDER [RUNTIME_DEPENDENCY_SET set] [ARGUMENT of install...])
 # Puts a program or shared library in FOLDER of both the build tree and the installed tree.
-function(lockstep_ship target folder)
-  file(RELATIVE_PATH to_libraries /${folder} /${LOCKSTEP_LIB_DIR}/deps)
+function(lockstep_place target folder)
+  cmake_parse_arguments(arg "" RUNTIME_DEPENDENCY_SET "" ${ARGN})  # which install(CODE) does not take
+  # CMake would pad the build's RPATH with empty entries, each of which makes the loader search the current folder.
+  # So the build gets the installed RPATH and this machine's folders, and installing takes the latter out.
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
-    INSTALL_RPATH $ORIGIN/${to_libraries})
+    BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${ARGN} DESTINATION ${folder})
+  install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${folder}/$<TARGET_FILE_NAME:${target}>\"
+                     NEW_RPATH [[$<JOIN:$<TARGET_PROPERTY:${target},INSTALL_RPATH>,:>]])" ${arg_UNPARSED_ARGUMENTS})
+endfunction()
+
+# lockstep_ship(TARGET FOLDER)
+# Places a part of the product. The installed tree brings the libraries that it needs.
+function(lockstep_ship target folder)
+  lockstep_place(${target} ${folder} RUNTIME_DEPENDENCY_SET shipped)
+  file(RELATIVE_PATH to_libraries /${folder} /${LOCKSTEP_LIB_DIR}/deps)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
   # Unlike a RUNPATH, an RPATH also serves the libraries that those in deps need.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-  install(TARGETS ${target} RUNTIME_DEPENDENCY_SET shipped DESTINATION ${folder})
   add_dependencies(product ${target})
 endfunction()
 

@@ -28,6 +28,12 @@ target_link_libraries(cudnn-backend PRIVATE cudnn-adapters ${LOCKSTEP_CUDNN_LIBR
 target_link_options(cudnn-backend PRIVATE LINKER:--no-undefined)
 set_target_properties(cudnn-backend PROPERTIES PREFIX "" OUTPUT_NAME cudnn)
 lockstep_ship(cudnn-backend ${LOCKSTEP_LIB_DIR}/backends)
+# CMake leaves folders of the checkout, such as build/cudnn, out of that RPATH.
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${LOCKSTEP_CUDNN_LIBRARY} in_checkout)
+if(in_checkout)
+  cmake_path(GET LOCKSTEP_CUDNN_LIBRARY PARENT_PATH folder)
+  target_link_options(cudnn-backend PRIVATE LINKER:-rpath,${folder})
+endif()
 
 # cuDNN's names, each of which only says that it is not initialised. Where cuDNN is missing, this lets a plugin that
 # links it load for long enough to list its operators. No case ever runs with it.

@@ -16,9 +16,8 @@ target_include_directories(conformance PRIVATE ${PROJECT_SOURCE_DIR})
 conformance_part(75 integers.cu reals.cu)
 conformance_part(80 matrices.cu)
 conformance_part(90 hopper.cu)
-set_target_properties(conformance PROPERTIES OUTPUT_NAME instructions
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/conformance)
-install(TARGETS conformance DESTINATION ${LOCKSTEP_LIB_DIR}/conformance COMPONENT probes EXCLUDE_FROM_ALL)
+set_target_properties(conformance PROPERTIES OUTPUT_NAME instructions)
+lockstep_place(conformance ${LOCKSTEP_LIB_DIR}/conformance COMPONENT probes EXCLUDE_FROM_ALL)
 add_dependencies(probes conformance)
 
 lockstep_python_tests(conformance test_conformance.py)

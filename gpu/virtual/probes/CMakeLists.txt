@@ -13,14 +13,13 @@ function(probe_program name architecture)
   target_include_directories(probes-${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(probes-${name} PRIVATE ${arg_FLAGS})
   target_link_libraries(probes-${name} PRIVATE Threads::Threads)
-  set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name} UNITY_BUILD OFF
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LOCKSTEP_LIB_DIR}/probes)
+  set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name} UNITY_BUILD OFF)
   # They list themselves with no virtual GPU, and the loader may not know where the toolkit is.
-  set_target_properties(probes-${name} PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  target_link_options(probes-${name} PRIVATE $<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>)
   if(NOT name STREQUAL optimised)
     set_target_properties(probes-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
-  install(TARGETS probes-${name} DESTINATION ${LOCKSTEP_LIB_DIR}/probes COMPONENT probes EXCLUDE_FROM_ALL)
+  lockstep_place(probes-${name} ${LOCKSTEP_LIB_DIR}/probes COMPONENT probes EXCLUDE_FROM_ALL)
   add_dependencies(probes probes-${name})
 endfunction()
 
