@@ -18,8 +18,11 @@ find_nvcc() {
 
 # configure PRESET [CMAKE_ARGUMENT...]
 configure() {
-  local preset=$1 log
+  local preset=$1 folder=build-$1 log
   shift
+  [[ $preset != release ]] || folder=build
   say "Configuring the $preset build"
+  # CMake would otherwise remember that it once found no nvcc.
+  if grep -qs '^CMAKE_CUDA_COMPILER:.*NOTFOUND' "$folder/CMakeCache.txt"; then set -- -U CMAKE_CUDA_COMPILER "$@"; fi
   log=$(CUDACXX=$(find_nvcc) cmake --preset "$preset" "$@" 2>&1) || stop "$log"
 }

@@ -24,6 +24,11 @@ if(LOCKSTEP_SANITIZE)
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 
+# The nvcc that ci/setup brings is not on the PATH.
+if(NOT DEFINED ENV{CUDACXX} AND EXISTS ${PROJECT_SOURCE_DIR}/build/cuda/bin/nvcc)
+  find_program(nvcc nvcc PATHS ${PROJECT_SOURCE_DIR}/build/cuda/bin NO_CACHE)
+  set(ENV{CUDACXX} ${nvcc})
+endif()
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
@@ -45,3 +50,11 @@ endif()
 # The build tree has the installed tree's shape, so the command finds its parts in the same way in both.
 set(LOCKSTEP_LIB_DIR lib/lockstep)
 set(LOCKSTEP_DATA_DIR share/lockstep)
+
+# See harness/backend/toolkit.h. This file is not installed.
+if(CUDAToolkit_FOUND)
+  file(CONFIGURE OUTPUT ${LOCKSTEP_LIB_DIR}/toolkit CONTENT [[
+${CUDAToolkit_LIBRARY_DIR}/libcudart.so.${CUDAToolkit_VERSION_MAJOR}
+${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}
+]])
+endif()

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "harness/backend/toolkit.h"
 #include "support/error.h"
 
 namespace lockstep {
@@ -15,6 +16,9 @@ class Symbols {
     if (plugin != nullptr && dlsym(plugin, sign) != nullptr) library_ = plugin;
     for (const char* version : {".13", ".12", ""}) {
       if (library_ == nullptr) library_ = dlopen((stem + version).c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
+    for (const std::filesystem::path& file : toolkit_libraries()) {
+      if (library_ == nullptr && file.stem() == stem) library_ = open_library(file).handle;
     }
     if (library_ == nullptr) {
       throw could_not_check(fmt::format("{} of CUDA 12 or 13 was not found. Add its folder to LD_LIBRARY_PATH.", stem));

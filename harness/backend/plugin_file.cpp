@@ -6,6 +6,7 @@
 #include <set>
 
 #include "harness/backend/plugin_formula.h"
+#include "harness/backend/toolkit.h"
 #include "support/error.h"
 
 namespace lockstep {
@@ -18,8 +19,13 @@ constexpr size_t kLeastOperatorSize = offsetof(LockstepOperator, destroy) + size
 constexpr size_t kLeastDefinitionSize = offsetof(LockstepDefinition, context) + sizeof(LockstepDefinition::context);
 constexpr size_t kSizeWithDefinitions = offsetof(LockstepPlugin, definition_at) + sizeof(LockstepPlugin::definition_at);
 
+void* open_plugin(const std::filesystem::path& file) {
+  const auto [library, error] = open_library(file);
+  if (library == nullptr) throw bad_input(fmt::format("it is no plugin that can be loaded here: {}.", error));
+  return library;
+}
+
 const LockstepPlugin& plugin_in(void* library) {
-  if (library == nullptr) throw bad_input(fmt::format("it is no plugin that can be loaded here: {}.", dlerror()));
   const auto get = reinterpret_cast<decltype(&lockstep_plugin)>(dlsym(library, "lockstep_plugin"));
   if (get == nullptr) {
     throw bad_input("it is no plugin: it does not export lockstep_plugin. Include <lockstep/plugin.hpp> in it.");
@@ -54,7 +60,7 @@ void define_own_operators(const LockstepPlugin& plugin, const std::string& sourc
 
 }  // namespace
 
-PluginFile::PluginFile(const std::filesystem::path& file) : library_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+PluginFile::PluginFile(const std::filesystem::path& file) : library_(open_plugin(file)) {
   const LockstepPlugin& plugin = plugin_in(library_);
   define_own_operators(plugin, file);
   while (const LockstepOperator* op = plugin.operator_at(functions_.size())) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "harness/backend/toolkit.h"
 #include "harness/doctor/versions.h"
 #include "harness/exec/elf_file.h"
 #include "support/environment.h"
@@ -115,9 +116,12 @@ ExaminedFile examine_file(const Loader& loader, const fs::path& file, const std:
       examined.pytorch = find_pytorch(file, links_pytorch(*binary));
     }
     if (examined.pytorch && links_pytorch(*binary)) load_pytorch(loader, *examined.pytorch, examined.libraries);
+    std::vector<fs::path> spares = is_program ? std::vector<fs::path>() : companions;
+    if (examined.kind == FileKind::plugin) {
+      for (const fs::path& library : toolkit_libraries()) spares.push_back(library);
+    }
     // A program's $ORIGIN is where it really is; a library's is where it was opened.
-    loader.load(is_program ? fs::canonical(file) : file, examined.libraries,
-                is_program ? std::vector<fs::path>() : companions);
+    loader.load(is_program ? fs::canonical(file) : file, examined.libraries, spares);
   } catch (const std::out_of_range&) {
     throw Error(unreadable);
   }
