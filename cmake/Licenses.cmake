@@ -1,5 +1,23 @@
-# A step of installing. Beside each file that was copied from another project it puts NAME.copyright, the copyright file
-# of that project's Debian package, and the licence texts that this refers to. It does nothing without dpkg.
+# A step of installing, which gives other projects' code its notices. Beside each file that was copied it puts
+# NAME.copyright, the copyright file of that project's Debian package, and the licence texts that this refers to.
+# share/doc/lockstep/third-party gets the same for the packages whose headers are compiled in.
+# It does nothing without Debian's files.
+
+function(install_notice package folder name)
+  get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
+  if(NOT EXISTS ${notice})
+    return()
+  endif()
+  file(INSTALL ${notice} DESTINATION "${folder}" RENAME ${name}.copyright MESSAGE_LAZY)
+
+  file(READ ${notice} text)
+  string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" licences "${text}")
+  foreach(licence IN LISTS licences)
+    if(EXISTS ${licence})
+      file(INSTALL ${licence} DESTINATION "${folder}/common-licenses" FOLLOW_SYMLINK_CHAIN MESSAGE_LAZY)
+    endif()
+  endforeach()
+endfunction()
 
 set(copies ${CMAKE_INSTALL_MANIFEST_FILES})
 list(FILTER copies INCLUDE REGEX "/lockstep/deps/[^/]+$|/include/dlpack/[^/]+$")
@@ -12,20 +30,13 @@ foreach(copy IN LISTS copies)
   get_filename_component(stem "${copy}" NAME_WE)
   string(REGEX REPLACE "[.+]" "[\\0]" name "${name}")
   # Not a package that keeps a private copy of the same library.
-  if(NOT "\n${owners}" MATCHES "\n([^:, \n]+)[^ \n]*: (/usr)?/(lib/[^/\n]+-linux-gnu|include/dlpack)/${name}\n")
-    continue()
+  if("\n${owners}" MATCHES "\n([^:, \n]+)[^ \n]*: (/usr)?/(lib/[^/\n]+-linux-gnu|include/dlpack)/${name}\n")
+    install_notice(${CMAKE_MATCH_1} "${folder}" ${stem})
   endif()
-  get_filename_component(notice /usr/share/doc/${CMAKE_MATCH_1}/copyright REALPATH)
-  if(NOT EXISTS ${notice})
-    continue()
-  endif()
-  file(INSTALL ${notice} DESTINATION "${folder}" RENAME ${stem}.copyright MESSAGE_LAZY)
+endforeach()
 
-  file(READ ${notice} text)
-  string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" licences "${text}")
-  foreach(licence IN LISTS licences)
-    if(EXISTS ${licence})
-      file(INSTALL ${licence} DESTINATION "${folder}/common-licenses" FOLLOW_SYMLINK_CHAIN MESSAGE_LAZY)
-    endif()
-  endforeach()
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/../ci/packages.txt for_building REGEX "^build:")
+string(REGEX MATCHALL "[^ ;]+-(dev|headers)" compiled_in "${for_building}")
+foreach(package IN LISTS compiled_in)
+  install_notice(${package} "${CMAKE_INSTALL_PREFIX}/share/doc/lockstep/third-party" ${package})
 endforeach()

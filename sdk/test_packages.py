@@ -8,6 +8,8 @@ import pytest
 from conftest import BUILD, User, cached
 
 NVIDIA = re.compile(r"libcu(da|blas|dnn)")
+HEADER_ONLY = ["libcli11-dev", "libeigen3-dev", "librandom123-dev", "nlohmann-json3-dev", "opencl-c-headers"]
+HEADER_ONLY += ["nanobind", "robin-map"] if (BUILD / "python").exists() else []
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +39,12 @@ def test_the_tarball_needs_only_the_c_and_cpp_runtimes(packages, tmp_path):
 def test_what_comes_from_other_projects_has_its_licence(prefix):
     copies = [*prefix.glob("lib/lockstep/deps/*.so*"), prefix / "include/dlpack/dlpack.h"]
     assert len(copies) > 1
-    for copy in copies:
-        notice = (copy.parent / f"{copy.name.split('.')[0]}.copyright").read_text()
-        assert "copyright" in notice.lower()
-        for licence in re.findall(r"/usr/share/(common-licenses/[\w.-]*\w)", notice):
-            assert (copy.parent / licence).read_text()
+    notices = [copy.parent / f"{copy.name.split('.')[0]}.copyright" for copy in copies]
+    notices += [prefix / f"share/doc/lockstep/third-party/{name}.copyright" for name in HEADER_ONLY]
+    for notice in notices:
+        assert "copyright" in notice.read_text().lower()
+        for licence in re.findall(r"/usr/share/(common-licenses/[\w.-]*\w)", notice.read_text()):
+            assert (notice.parent / licence).read_text()
 
 
 def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
@@ -49,6 +52,7 @@ def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
     user = User(tmp_path, tmp_path / "root/usr")
     user.shell(f"dpkg-deb --extract '{deb}' root")
     assert not [path for path in libraries_from_outside(user) if NVIDIA.match(path.name)]
+    assert (user.prefix / "share/doc/lockstep/third-party/libeigen3-dev.copyright").exists()
     assert (user.prefix / "share/bash-completion/completions/lockstep").exists()
 
     depends = set(re.findall(r"(?:^|[,|] )([^\s,]+)", user.shell(f"dpkg-deb --field '{deb}' Depends")))
@@ -59,6 +63,10 @@ def test_the_deb_depends_on_what_it_links_and_not_on_cuda(packages, tmp_path):
         if not NVIDIA.match(library):
             owners = set(re.findall(r"^([^:\s]+):", user.shell(f"dpkg-query --search '*/{library}'"), re.MULTILINE))
             assert owners & depends, library
+
+
+def test_apt_can_install_the_deb(packages):
+    assert "Inst lockstep " in User(packages, packages).shell("apt install --simulate --reinstall ./lockstep_*.deb")
 
 
 def test_the_deb_has_no_file_of_another_package(packages, tmp_path):

@@ -27,6 +27,13 @@ add_dependencies(python-module lockstep)
 lockstep_ship(python-module ${package})
 # A wheel has the module above the tree, and not inside it.
 set_property(TARGET python-module APPEND PROPERTY INSTALL_RPATH $ORIGIN/${LOCKSTEP_LIB_DIR}/deps)
+# nanobind is compiled in, with its robin-map, whose header is all that carries that licence.
+file(GLOB licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+if(licence)
+  install(FILES ${licence} DESTINATION share/doc/lockstep/third-party RENAME nanobind.copyright)
+endif()
+install(FILES ${nanobind_DIR}/../ext/robin_map/include/tsl/robin_map.h DESTINATION share/doc/lockstep/third-party
+        RENAME robin-map.copyright OPTIONAL)
 
 # The build tree links to the sources, so that an edit needs no build. PYTHONPATH=build/python finds the package.
 set(source ${PROJECT_SOURCE_DIR}/python/lockstep)
