@@ -11,6 +11,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 TEMPLATES = ROOT / "ci/templates"
+ACTIONLINT = shutil.which("actionlint") or shutil.which(ROOT / "build/actionlint/bin/actionlint")
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 CMAKE = """#!/bin/sh
@@ -124,9 +125,9 @@ def test_slurm(project):
     project.shell(f"'{TEMPLATES}/slurm-array.sh' 2 red --shrink-time 0", 1, slip="wide-sum")
 
 
-@pytest.mark.skipif(shutil.which("actionlint") is None, reason="actionlint is not on the PATH")
+@pytest.mark.skipif(ACTIONLINT is None, reason="there is no actionlint: ci/setup brings it where there is micromamba")
 def test_actionlint(project):
     project.shell(f"git init -q . && mkdir -p .github/workflows && cp '{ROOT}/action.yml' third_party/lockstep")
     for template in TEMPLATES.glob("github-*.yml"):
         shutil.copy(template, project.folder / ".github/workflows")
-    subprocess.run(["actionlint"], cwd=project.folder, env=os.environ, check=True)
+    subprocess.run([ACTIONLINT], cwd=project.folder, env=os.environ, check=True)
