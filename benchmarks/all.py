@@ -1,9 +1,11 @@
 """Runs every benchmark beside its peers, and prints the table of docs/performance.md. It needs two idle cores.
 
-Usage: all.py BUILD [check] [kernels] [cases] [exec] [diff]      (default: all)
+Usage: all.py BUILD [--small] [check] [kernels] [cases] [exec] [diff]      (default: all)
+  --small  tries the benchmarks themselves, on small sizes and with one turn each. Its figures mean nothing.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -35,25 +37,31 @@ class Row:
         return f"| {self.measure} | {value if self.met() else f'**{value}**'} | {target} | {self.detail} |"
 
 
-def counters(program: Path, *arguments: str) -> dict[str, dict[str, Any]]:
+def turns(small: bool) -> range:
+    return range(1 if small else 3)
+
+
+def counters(program: Path, *arguments: str, **variables: str) -> dict[str, dict[str, Any]]:
     """A Google Benchmark program's results by name."""
     # Through GNU time, since a child of this process would start with its peak of memory.
     command: list[str | Path] = ["/usr/bin/time", program, "--benchmark_format=json", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True)
     results = json.loads(done.stdout)["benchmarks"]
     if errors := [result["error_message"] for result in results if result.get("error_occurred")]:
         sys.exit(f"{program.name}: {errors[0]}")
     return {result["name"].split("/iterations")[0]: result for result in results}
 
 
-def whole_checks(build: Path) -> Iterator[Row]:
+def whole_checks(build: Path, small: bool) -> Iterator[Row]:
     import whole_check  # noqa: PLC0415 (PyTorch takes seconds to load)
 
     lockstep = str(build / "bin/lockstep")
     headline, wide = whole_check.Size(5000, 4, 32, 32), whole_check.Size(250, 32, 128, 256)
+    if small:
+        headline, wide = replace(headline, steps=20), replace(wide, steps=1)
     costs = {}
     for size, rounds, target in ((headline, 5, 1), (wide, 3, 6)):
-        costs[size], theirs = whole_check.beside_pytorch(lockstep, size, rounds)
+        costs[size], theirs = whole_check.beside_pytorch(lockstep, size, 1 if small else rounds)
         detail = f"{costs[size].seconds:.2f} s and {costs[size].megabytes:.0f} MB, beside {theirs:.2f} s"
         yield Row(f"`{size.line()}`, times PyTorch", costs[size].seconds / theirs, at_most=target, detail=detail)
     longer = whole_check.lockstep_cost(lockstep, replace(headline, steps=10 * headline.steps))
@@ -61,7 +69,7 @@ def whole_checks(build: Path) -> Iterator[Row]:
     yield Row("Ten times the steps: memory", longer.megabytes / costs[headline].megabytes, at_most=10)
 
 
-def kernels(build: Path) -> Iterator[Row]:
+def kernels(build: Path, small: bool) -> Iterator[Row]:
     program = build / "gpu/virtual/machine/vgpu-machine-bench"
     found = counters(program, "--benchmark_filter=-many_launches")
     for name, title, target in (("lstm_pointwise", "LSTM pointwise", 1.2), ("tiled_gemm", "Tiled GEMM", 12)):
@@ -75,8 +83,8 @@ def kernels(build: Path) -> Iterator[Row]:
 
     # Each in a process of its own, so that the peak of memory is its own.
     def median_run(name: str) -> dict[str, Any]:
-        runs = [counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"] for _ in range(3)]
-        return sorted(runs, key=lambda run: float(run["cpu_time"]))[1]
+        runs = [counters(program, f"--benchmark_filter={name}")[f"many_launches/{name}"] for _ in turns(small)]
+        return sorted(runs, key=lambda run: float(run["cpu_time"]))[len(runs) // 2]
 
     few, many, threads = map(median_run, ("hundred_thousand_launches", "million_launches", "million_threads"))
     detail = f"a million take {many['cpu_time'] / 1000:.1f} s"
@@ -87,19 +95,20 @@ def kernels(build: Path) -> Iterator[Row]:
     yield Row("A launch of a million threads, MB", threads["peak_mb"], detail=f"{threads['cpu_time']:.0f} ms")
 
 
-def cases(build: Path) -> Iterator[Row]:
+def cases(build: Path, small: bool) -> Iterator[Row]:
     lockstep = str(build / "bin/lockstep")
-    few, many = throughput.measure(lockstep, 1000), throughput.measure(lockstep, 10_000)
+    count = 10 if small else 1000
+    few, many = throughput.measure(lockstep, count), throughput.measure(lockstep, 10 * count)
     grown = throughput.growth(few, many)
     yield Row("Small cases a second on a core", many.cases_a_core_second, at_least=200)
-    gains = [throughput.gain_of_two_jobs(lockstep, throughput.measure(lockstep, 4000)) for _ in range(3)]
+    gains = [throughput.gain_of_two_jobs(lockstep, throughput.measure(lockstep, 4 * count)) for _ in turns(small)]
     detail = f"from {min(gains):.2f} to {max(gains):.2f}"
     yield Row("`--jobs 2`, times `--jobs 1`", statistics.median(gains), at_least=1.8, detail=detail)
     yield Row("Ten times the cases: time", grown.time, at_most=10)
     yield Row("Ten times the cases: memory", max(grown.parent_memory, grown.worker_memory), at_most=10)
 
 
-def exec_start(build: Path) -> Iterator[Row]:
+def exec_start(build: Path, small: bool) -> Iterator[Row]:
     def milliseconds() -> float:
         start = time.monotonic()
         command = [str(build / "bin/lockstep"), "exec", "--", str(build / "harness/exec/sample-plain")]
@@ -108,17 +117,19 @@ def exec_start(build: Path) -> Iterator[Row]:
             sys.exit(f"exec did not find the sample's fault:\n{done.stderr}")
         return 1000 * (time.monotonic() - start)
 
-    yield Row("`exec` of a one-kernel program, ms", statistics.median(milliseconds() for _ in range(21)), at_most=50)
+    times = [milliseconds() for _ in range(1 if small else 21)]
+    yield Row("`exec` of a one-kernel program, ms", statistics.median(times), at_most=50)
 
 
-def diffs(build: Path) -> Iterator[Row]:
-    for name, result in counters(build / "harness/diff/diff-bench").items():
+def diffs(build: Path, small: bool) -> Iterator[Row]:
+    megabytes, size = ("2", "2 MiB") if small else ("1024", "1 GiB")
+    for name, result in counters(build / "harness/diff/diff-bench", LOCKSTEP_BENCH_MB=megabytes).items():
         files = name.split("/")[1].replace("_", " ")
         detail = f"{result['diff_ms']:.0f} ms and {result['peak_MB']:.0f} MB"
-        yield Row(f"`diff` of 1 GiB, {files}, times reading", result["times_reading"], at_most=2, detail=detail)
+        yield Row(f"`diff` of {size}, {files}, times reading", result["times_reading"], at_most=2, detail=detail)
 
 
-GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
+GROUPS: dict[str, Callable[[Path, bool], Iterator[Row]]] = {
     "check": whole_checks,
     "kernels": kernels,
     "cases": cases,
@@ -127,9 +138,10 @@ GROUPS: dict[str, Callable[[Path], Iterator[Row]]] = {
 }
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(GROUPS):
+    groups = [word for word in sys.argv[2:] if word != "--small"]
+    if len(sys.argv) < 2 or not set(groups) <= set(GROUPS):
         sys.exit(__doc__)
     print("| Measure | Result | Target | |\n|---|---|---|---|")
-    for group in sys.argv[2:] or GROUPS:
-        for row in GROUPS[group](Path(sys.argv[1]).resolve()):
+    for group in groups or GROUPS:
+        for row in GROUPS[group](Path(sys.argv[1]).resolve(), "--small" in sys.argv):
             print(row.text(), flush=True)

@@ -1,10 +1,7 @@
-"""What lockstep.record adds to a training step of an LSTM on one core, in CPU time.
+"""What lockstep.record adds to a training step of an LSTM on one core, in CPU time."""
 
-Usage: record_cost.py [FOLDER]      (default: the system's temporary folder)
-"""
-
+import argparse
 import statistics
-import sys
 import tempfile
 import time
 
@@ -23,13 +20,18 @@ def step_seconds(lstm: torch.nn.LSTM, x: torch.Tensor) -> float:
     return time.process_time() - start
 
 
-def main(place: str | None) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="where to record (default: the system's temporary folder)")
+    parser.add_argument("--small", action="store_true", help="only the smallest LSTM")
+    arguments = parser.parse_args()
+
     torch.set_num_threads(1)
     print("| LSTM | A call on disk, MB | Step, ms | Recorded, ms | Ratio |\n|---|---|---|---|---|")
-    for steps, batch, width, rounds in SIZES:
+    for steps, batch, width, rounds in SIZES[:1] if arguments.small else SIZES:
         plain, recorded = torch.nn.LSTM(width, width), torch.nn.LSTM(width, width)
         x = torch.randn(steps, batch, width)
-        with tempfile.TemporaryDirectory(dir=place) as folder, lockstep.record(recorded, folder) as recorder:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder, lockstep.record(recorded, folder) as recorder:
             pairs = [(step_seconds(plain, x), step_seconds(recorded, x)) for _ in range(4 + rounds)][4:]
             size = sum(file.stat().st_size for file in recorder.calls[-1].iterdir()) / 1e6
         without, with_record = (1000 * statistics.median(column) for column in zip(*pairs, strict=True))
@@ -38,4 +40,4 @@ def main(place: str | None) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    main()

@@ -15,18 +15,15 @@ from manual import PAGES, ROOT, broken_links, commands_in, fenced_blocks, text_o
 # test_pages.py follows these step by step.
 WALKTHROUGHS = ["docs/tutorial.md", "docs/pytorch-extension.md"]
 
-# What needs root, the network or a whole build, and the file that covers it.
+# What needs a checkout, packages or a cluster, and the file that runs it.
 ELSEWHERE = {
-    r"ci/(test|lint|setup)\b|cmake --preset": ".ci/run",
-    r"ci/check$": "ci/test",  # which has the same set-up and build; its smoke run is that of commands.md
-    r"ci/gpu-pack$|cmake --install build --component probes": "harness/run/test_end_to_end.py",
+    r"ci/(test|lint|setup|setup test)$": ".ci/run",
+    r"ci/(check|bench|gpu-pack|test --sanitize)$|cmake --preset": "sdk/test_checkout.py",
+    r"cmake --install build --component probes$": "harness/run/test_end_to_end.py",
     r"ci/templates/install\.sh|slurm-array\.sh": "harness/run/test_templates.py",
     r"cpack |apt install \./lockstep_": "sdk/test_packages.py",
-    r"apt install pocl-opencl-icd$": "ci/packages.txt",
     r"pip (install|wheel) ": "python/tests/test_wheel.py",
 }
-# No test runs these: they measure for minutes, and need a quiet machine.
-BENCHMARKS = r"ci/bench\b|\S+-bench\b|.*python3? (-B )?benchmarks/"
 PYTHON_ELSEWHERE = {
     "README.md": "python/tests/test_wheel.py",
     "docs/python.md": "python/tests/test_check.py",
@@ -38,6 +35,12 @@ EXITS = {
     r"--device cuda:all --suite": 0,  # under exec, on virtual cards
     r"--device cuda:|--backend cudnn|gpu-check": 3,
     r"lockstep (run|shrink) .*--backend planted/": 1,
+}
+
+# The first that matches gives what the output must hold.
+PRINTS = {
+    r"pytorch_verdicts\.py": r"(?m)^\| All \| [1-9]\d* (\| \d+ ){4}\| \d+ of [1-9]\d* \([\d.]+%\) \|$",
+    r"record_cost\.py": r"(?m)^\| T=20, N=4, C=H=32 (\| \d+\.\d+ ){4}\|$",
 }
 
 # Each in turn.
@@ -54,7 +57,11 @@ REWRITES = {
     r"^lockstep exec --seeds \S+$": r"\g<0> -- ./my_test",
     r"^lockstep-record/[^/]+/": "lockstep-record/*/",
     r"^ci/gpu-check$": 'ci/gpu-check --prefix "$PREFIX"',
+    r" python benchmarks/": " $LOCKSTEP_PYTHON $ROOT/benchmarks/",
+    r"^apt install": "apt install --simulate",
     # Less of the same work.
+    r"pytorch_verdicts\.py": r"\g<0> --cases 12",
+    r"record_cost\.py": r"\g<0> --small",
     r"lockstep run\b(?!.*(--cases|--dry-run|:\w+=)).*": r"\g<0> --cases 12",
     r"--cases \d+": "--cases 12",
     r"libonednn\.so --cases 12": "libonednn.so --cases 40 --op rnn --shrink-time 0",  # enough for its `require`
@@ -88,6 +95,7 @@ SETUP = {
     "docs/exec.md": f"{MY_TEST}; mkdir build; echo 'add_test(mine ../my_test)' >build/CTestTestfile.cmake",
     "docs/hardware.md": "cmake --install $PREFIX --prefix build/install",
     "docs/onednn.md": ONEDNN,
+    "docs/performance.md": "ln -s $PREFIX build",
     "docs/planted-faults.md": "ln -s $PREFIX build; ln -s $ROOT/gpu gpu",
     "docs/python.md": "install -D cells.py tests/test_cells.py",
     "docs/pytorch.md": "$LOCKSTEP_PYTHON training.py; lockstep replay gru:T=9 --dump folder",
@@ -153,15 +161,20 @@ def shell(user, command, code=0):
     )
 
 
+def entry_for(command, table, default):
+    return next((entry for pattern, entry in table.items() if re.search(pattern, command)), default)
+
+
 def run_commands(user, text):
     for typed in dict.fromkeys(commands_in(text)):
-        if any(re.match(pattern, typed) for pattern in [*ELSEWHERE, BENCHMARKS]):
+        if any(re.match(pattern, typed) for pattern in ELSEWHERE):
             continue
         command = typed
         for pattern, replacement in REWRITES.items():
             command = re.sub(pattern, replacement, command)
         print(command)
-        shell(user, command, next((code for pattern, code in EXITS.items() if re.search(pattern, command)), 0))
+        printed = shell(user, command, entry_for(command, EXITS, 0))
+        assert re.search(entry_for(command, PRINTS, ""), printed), printed
         if re.fullmatch(r"cd \S+", command):
             user.folder /= command.removeprefix("cd ")
 
@@ -187,6 +200,7 @@ def test_the_commands_of_a_page_run(tmp_path, page):
 @pytest.mark.parametrize("page", WALKTHROUGHS)
 def test_a_walkthrough_keeps_its_commands_where_they_are_run(page):
     outside = re.sub(r"(?ms)^```sh\n.*?^```$", "", text_of(page))
+    # The first is in commands.md too, and test_checkout.py runs the second.
     assert set(commands_in(outside)) <= {"lockstep list gru", "git submodule add URL third_party/lockstep"}
 
 
