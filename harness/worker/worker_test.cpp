@@ -168,7 +168,7 @@ TEST(Worker, TakesTheChildrenOfAHungBackendWithIt) {
   const Scoped time("LOCKSTEP_TIME_LIMIT", "0.3s");
   const Record record = run(open_target(plugin("host-gru", "hang-with-child")), "gru:T=13");
   ASSERT_EQ(outcome(record), "hang");
-  const std::string child = record.notes.at(0).substr(record.notes[0].rfind(' ') + 1);
+  const std::string child = record.notes.at(0).substr(record.notes[0].rfind('\n') + 1);
   ASSERT_GT(std::stoi(child), 0);
   const auto lives = [&] { return fs::exists("/proc/" + child + "/cwd"); };
   for (int waits = 0; waits < 1000 && lives(); ++waits) usleep(10'000);
