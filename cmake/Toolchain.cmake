@@ -26,7 +26,7 @@ endif()
 
 # The nvcc that ci/setup brings is not on the PATH.
 if(NOT DEFINED ENV{CUDACXX} AND EXISTS ${PROJECT_SOURCE_DIR}/build/cuda/bin/nvcc)
-  find_program(nvcc nvcc PATHS ${PROJECT_SOURCE_DIR}/build/cuda/bin NO_CACHE)
+  find_program(nvcc nvcc PATHS ${PROJECT_SOURCE_DIR}/build/cuda/bin NO_CMAKE_SYSTEM_PATH NO_CACHE)
   set(ENV{CUDACXX} ${nvcc})
 endif()
 include(CheckLanguage)

@@ -113,7 +113,8 @@ def test_the_sanitized_tests(clone):
 def test_the_debug_preset_finds_the_nvcc_that_was_brought(clone):
     run(clone, "cmake --preset debug; cmake --build --preset debug")
     assert ".debug_info" in run(clone, f"readelf --sections build-debug/{SMALL_FILE}")
-    assert (clone.folder / "build-debug/gpu/cuda/CMakeFiles/cuda-backend.dir").exists()
+    nvcc = run(clone, "command -v nvcc || echo $PWD/build/cuda/bin/nvcc")
+    assert run(clone, "grep ^CMAKE_CUDA_COMPILER: build-debug/CMakeCache.txt").endswith(nvcc)
 
 
 def test_lint_never_calls_clean_what_it_could_not_list(tmp_path):

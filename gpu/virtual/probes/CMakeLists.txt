@@ -15,7 +15,7 @@ function(probe_program name architecture)
   target_link_libraries(probes-${name} PRIVATE Threads::Threads)
   set_target_properties(probes-${name} PROPERTIES CUDA_ARCHITECTURES ${architecture} OUTPUT_NAME ${name} UNITY_BUILD OFF)
   # They list themselves with no virtual GPU, and the loader may not know where the toolkit is.
-  target_link_options(probes-${name} PRIVATE $<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>)
+  target_link_options(probes-${name} PRIVATE $<HOST_LINK:LINKER:-rpath=${CUDAToolkit_LIBRARY_DIR}>)
   if(NOT name STREQUAL optimised)
     set_target_properties(probes-${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
