@@ -9,23 +9,12 @@
 #include "cases/suite.h"
 #include "reference/description/draw.h"
 #include "reference/operators.h"
-#include "support/error.h"
+#include "support/test_refusal.h"
 
 namespace lockstep {
 namespace {
 
 using testing::HasSubstr;
-
-template <class Action>
-std::string refusal(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.code(), ExitCode::bad_input) << error.what();
-    return error.what();
-  }
-  return "accepted";
-}
 
 std::string file_with(const std::string& name, const std::string& text) {
   const std::string path = testing::TempDir() + "lockstep-" + std::to_string(getpid()) + '-' + name;

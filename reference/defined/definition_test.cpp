@@ -7,6 +7,7 @@
 #include "reference/defined/words.h"
 #include "reference/description/evaluate.h"
 #include "reference/operators.h"
+#include "support/test_refusal.h"
 
 namespace lockstep {
 namespace {
@@ -15,17 +16,6 @@ using testing::HasSubstr;
 
 const std::string kLayer = "family: layer\nsize: N=3 C=4\ninput: x[N,C]\noutput: y[N,C]\n";
 const std::string kCell = "family: cell\ngates: a b\nstate: h\ninput: W[C,GH] weights\n";
-
-template <class Action>
-std::string refusal_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.code(), ExitCode::bad_input) << error.what();
-    return error.what();
-  }
-  return "accepted";
-}
 
 std::string shapes_in(const std::string& description, const std::string& keys) {
   const Operator op = build_operator({"own", description});
@@ -49,6 +39,10 @@ TEST(Description, RefusalsQuoteTheLine) {
       {kLayer + "input: z[N", "brackets do not match"},
       {kLayer + "input: z[n]", "Did you mean 'N'?"},
       {kLayer + "input: z[N+]", "needs a number or a name at its end"},
+      {kLayer + "input: z[2 3]", "needs an operation such as + or * before '3'"},
+      {kLayer + "require: 1<N<3", "& between two comparisons"},
+      {kLayer + "size: K=1,000", "give '000' a default"},
+      {"family: layer; size: N=3", "one key to a line"},
       {kLayer + "input: z[1,1,1,1,1,1,1]", "at most 6 axes"},
       {kLayer + "input: ../z[N]", "is no name"},
       {kLayer + "input: z[N] unifrom(0,1)", "Did you mean 'uniform'?"},
@@ -68,7 +62,7 @@ TEST(Description, RefusalsQuoteTheLine) {
       {kLayer + "real: a=1", "range(0,8)"},
       {kLayer + "real: a=1 range(0,2)", "try(1,3)"},
       {kLayer + "real: a=3 range(0,2) try(1)", "a=3 is not valid"},
-      {kLayer + "choice: a=b|c,d", "cannot be a choice"},
+      {kLayer + "choice: a=b|c.d", "cannot be a choice"},
       {kLayer + "choice: a=b|c\ninput: z[N] if(a)", "needs = or !="},
       {kLayer + "values: large", "no input takes"},
       {kLayer + std::string(2000, 'a'), "at most 1000 characters"},
@@ -83,17 +77,17 @@ TEST(Description, RefusalsQuoteTheLine) {
       {kCell + "rate: zoneout", "key 'zoneout' twice"},
   };
   for (const auto& row : table) {
-    EXPECT_THAT(refusal_of([&] { build_operator({"own", row.first}); }), HasSubstr(row.second));
+    EXPECT_THAT(refusal([&] { build_operator({"own", row.first}); }), HasSubstr(row.second));
   }
-  EXPECT_THAT(refusal_of([] { build_operator({"lstm", kCell}); }), HasSubstr("name of a built-in operator"));
-  EXPECT_THAT(refusal_of([] { build_operator({"layer", kCell}); }), HasSubstr("name of a built-in family"));
-  EXPECT_THAT(refusal_of([] { build_operator({"my:cell", kCell}); }), HasSubstr("its name must"));
+  EXPECT_THAT(refusal([] { build_operator({"lstm", kCell}); }), HasSubstr("name of a built-in operator"));
+  EXPECT_THAT(refusal([] { build_operator({"layer", kCell}); }), HasSubstr("name of a built-in family"));
+  EXPECT_THAT(refusal([] { build_operator({"my:cell", kCell}); }), HasSubstr("its name must"));
 }
 
 TEST(Description, MayNotTakeAKeyThatVariesTheCall) {
   const Case any = parse_case("mse");
   for (const Option& key : call_options(*any.op, any.options)) {
-    EXPECT_THAT(refusal_of([&] { build_operator({"own", kLayer + "rate: " + key.name}); }), HasSubstr("own keys"));
+    EXPECT_THAT(refusal([&] { build_operator({"own", kLayer + "rate: " + key.name}); }), HasSubstr("own keys"));
   }
 }
 
@@ -104,9 +98,22 @@ TEST(Description, GivesShapesThatFollowTheOptions) {
   EXPECT_EQ(shapes_in(more, ""), "x{3,4}y{3,4}");
   EXPECT_EQ(shapes_in(more, "kind=b,p=0.5"), "x{3,4}y{3,4}u{6,2,2}keep{4}");
   EXPECT_EQ(shapes_in(more, "C=9,p=0.5,mode=eval"), "x{3,9}y{3,9}u{3,2,3}");
-  EXPECT_THAT(refusal_of([&] { shapes_in(more, "kind=b,C=100"); }), HasSubstr("must be from 1"));
+  EXPECT_THAT(refusal([&] { shapes_in(more, "kind=b,C=100"); }), HasSubstr("must be from 1"));
   EXPECT_EQ(shapes_in(kCell + "state: s[2*H]", "T=1,N=2,C=3,H=5,layers=2,h0=0,h_n=0,s0=0"),
             "x{1,2,3}W{3,10}s_n{2,10}W_l1{5,10}y{1,2,5}s_n_l1{2,10}");
+}
+
+TEST(Description, MayBeSpacedAndSpeltAsPeopleType) {
+  const std::pair<const char*, const char*> table[] = {
+      {"size: A = 2, B= 5,D =7\ninput: u [A, B + 1, D] uniform (0, 1)", "u{2,6,7}"},
+      {"choice: kind = a | b\ninput: u[N] if (kind == a)\ninput: w[N] if(kind==b)", "u{3}"},
+      {"input: u[N//2*2] if(N==3 && (C<2 || C>3))", "u{2}"},
+      {"input:\u00a0u[N]\u00a0signs\r\n", "u{3}"},
+  };
+  for (const auto& [lines, shapes] : table) {
+    EXPECT_EQ(shapes_in("\ufeff" + kLayer + lines, ""), std::string("x{3,4}y{3,4}") + shapes) << lines;
+  }
+  EXPECT_EQ(build_operator({"own", "family: cell\ngates: z, n\nstate: h"}).gates, (std::vector<std::string>{"z", "n"}));
 }
 
 TEST(Description, AnyDamagedOneIsRefusedOrHasInputs) {
@@ -120,7 +127,7 @@ TEST(Description, AnyDamagedOneIsRefusedOrHasInputs) {
     const int64_t at = draw.below(std::ssize(text));
     const int64_t removed = draw.below(3);
     text.replace(at, removed, 1, marks[draw.below(std::ssize(marks))]);
-    refusal_of([&] {
+    refusal([&] {
       const Operator op = build_operator({"own", text});
       EXPECT_FALSE(generate_inputs(op, make_case(op, {{"N", "1"}}).options, 1).empty());
       ++accepted;
@@ -148,13 +155,13 @@ TEST(Definition, OfTwoBackendsMustAgree) {
   const Operator& first = define_operator({"twice", kLayer}, "a.so");
   EXPECT_EQ(parse_case("twice:N=2").op, &first);
   EXPECT_EQ(&define_operator({"twice", kLayer}, "b.so"), &first);
-  EXPECT_THAT(refusal_of([] {
+  EXPECT_THAT(refusal([] {
                 define_operator({"twice", kCell}, "b.so");
               }),
               HasSubstr("a.so describes 'twice' differently"));
   EXPECT_EQ(define_operator({"twice", kCell}, "a.so").family, "cell");
-  EXPECT_THAT(refusal_of([&] { try_formula(first); }), HasSubstr("only a worker loads"));
-  EXPECT_THAT(refusal_of([] { parse_case("thrice"); }), HasSubstr("backend may be missing"));
+  EXPECT_THAT(refusal([&] { try_formula(first); }), HasSubstr("only a worker loads"));
+  EXPECT_THAT(refusal([] { parse_case("thrice"); }), HasSubstr("backend may be missing"));
 }
 
 TEST(Formula, AnArrayCannotBeUsedAfterItsRun) {

@@ -120,14 +120,12 @@ class DescriptionReader {
   }
 
   void read_rules() {
-    const auto text_of = [](const Statement& line) {
-      return std::string(trim(line.rest.substr(0, line.rest.find('#'))));
-    };
-    for_each({"work"}, [&](const Statement& line) { description_.work = parse_expression(text_of(line), visible_); });
+    for_each({"work"},
+             [&](const Statement& line) { description_.work = parse_expression(line.uncommented(), visible_); });
     for_each({"require"}, [&](const Statement& line) {
       const std::string why = line.comment().empty() ? "" : ": " + line.comment();
-      Expression holds = parse_expression(text_of(line), visible_);
-      description_.requirements.push_back({std::move(holds), "it requires " + text_of(line) + why});
+      Expression holds = parse_expression(line.uncommented(), visible_);
+      description_.requirements.push_back({std::move(holds), "it requires " + line.uncommented() + why});
     });
   }
 

@@ -18,21 +18,30 @@ struct Infix {
   double (*apply)(double, double);
 };
 
+constexpr int kComparison = 3;
+
 constexpr double truth(bool holds) { return holds ? 1 : 0; }
+constexpr double either(double a, double b) { return truth(a != 0 || b != 0); }
+constexpr double both(double a, double b) { return truth(a != 0 && b != 0); }
+constexpr double are_equal(double a, double b) { return truth(a == b); }
 
 // A longer sign stands before the one that it starts with.
 constexpr Infix kInfixes[] = {
-    {"|", 1, [](double a, double b) { return truth(a != 0 || b != 0); }},
-    {"&", 2, [](double a, double b) { return truth(a != 0 && b != 0); }},
-    {"<=", 3, [](double a, double b) { return truth(a <= b); }},
-    {">=", 3, [](double a, double b) { return truth(a >= b); }},
-    {"!=", 3, [](double a, double b) { return truth(a != b); }},
-    {"<", 3, [](double a, double b) { return truth(a < b); }},
-    {">", 3, [](double a, double b) { return truth(a > b); }},
-    {"=", 3, [](double a, double b) { return truth(a == b); }},
+    {"||", 1, either},
+    {"|", 1, either},
+    {"&&", 2, both},
+    {"&", 2, both},
+    {"<=", kComparison, [](double a, double b) { return truth(a <= b); }},
+    {">=", kComparison, [](double a, double b) { return truth(a >= b); }},
+    {"!=", kComparison, [](double a, double b) { return truth(a != b); }},
+    {"<", kComparison, [](double a, double b) { return truth(a < b); }},
+    {">", kComparison, [](double a, double b) { return truth(a > b); }},
+    {"==", kComparison, are_equal},
+    {"=", kComparison, are_equal},
     {"+", 4, [](double a, double b) { return a + b; }},
     {"-", 4, [](double a, double b) { return a - b; }},
     {"*", 5, [](double a, double b) { return a * b; }},
+    {"//", 5, [](double a, double b) { return std::floor(a / b); }},
     {"/", 5, [](double a, double b) { return a / b; }},
     {"%", 5, [](double a, double b) { return std::fmod(a, b); }},
 };
@@ -74,9 +83,12 @@ class ExpressionParser {
   // Takes the operations that bind tighter than `binding`.
   Expression operation(int binding) {
     Expression left = operand();
-    while (true) {
+    for (bool compared = false;;) {
       const Infix* infix = std::ranges::find_if(kInfixes, [&](const Infix& one) { return comes(one.sign); });
       if (infix == std::end(kInfixes) || infix->binding <= binding) return left;
+      // Read as in C, 1<N<5 would always hold.
+      if (infix->binding == kComparison && compared) refuse("& between two comparisons, as in 1<N & N<5,");
+      compared = infix->binding == kComparison;
       take(infix->sign);
       left = [infix, a = std::move(left), b = operation(infix->binding)](const Variables& variables) {
         return infix->apply(a(variables), b(variables));
@@ -127,7 +139,8 @@ class ExpressionParser {
 
   Expression choice_test(const Option& option) {
     const bool differs = take("!=");
-    if (!differs && !take("=")) refuse(fmt::format("= or != and one of the choices of '{}'", option.name));
+    if (!differs && !take("==") && !take("="))
+      refuse(fmt::format("= or != and one of the choices of '{}'", option.name));
     return [differs, name = option.name, choice = option.canonical(take_until(" \t|&)"))](const Variables& variables) {
       return truth(variables.options.is(name, choice) != differs);
     };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/replaced.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -28,6 +29,23 @@ std::vector<std::string> split_outside_brackets(std::string_view text, std::stri
   if (depth != 0) throw bad_input("its brackets do not match.");
   for (std::string& part : parts) part = std::string(trim(part));
   return parts;
+}
+
+// Blanks and commas part the terms, but blanks are also typed within one: "N = 8", "a | b", "x [N]".
+std::vector<std::string> term_texts(std::string_view text) {
+  std::vector<std::string> texts;
+  for (const std::string& piece : split_outside_brackets(text, " \t,")) {
+    if (piece.empty()) continue;
+    const bool goes_on = !texts.empty() && (piece.find_first_of("=|[(") == 0 || texts.back().ends_with('=') ||
+                                            texts.back().ends_with('|'));
+    (goes_on ? texts.back() : texts.emplace_back()) += piece;
+  }
+  return texts;
+}
+
+// An editor may start a file with a byte-order mark, and a web page pastes with no-break spaces.
+std::string with_plain_blanks(std::string_view text) {
+  return replaced(replaced(std::string(text), "\ufeff", ""), "\u00a0", " ");
 }
 
 Term parse_term(std::string_view text) {
@@ -59,16 +77,18 @@ void Term::expect_arguments(size_t least, size_t most) const {
   throw bad_input(fmt::format("'{}' takes {} argument{} in round brackets.", name, count, most == 1 ? "" : "s"));
 }
 
+std::string Statement::uncommented() const { return std::string(trim(rest.substr(0, rest.find('#')))); }
+
 std::string Statement::comment() const {
   const size_t mark = rest.find('#');
   return mark == std::string::npos ? "" : std::string(trim(std::string_view(rest).substr(mark + 1)));
 }
 
 std::vector<Term> Statement::terms() const {
+  const std::string content = uncommented();
+  if (content.find(';') != std::string::npos) throw bad_input("write one key to a line, with no semicolon.");
   std::vector<Term> terms;
-  for (const std::string& text : split_outside_brackets(std::string_view(rest).substr(0, rest.find('#')), " \t")) {
-    if (!text.empty()) terms.push_back(parse_term(text));
-  }
+  for (const std::string& text : term_texts(content)) terms.push_back(parse_term(text));
   if (terms.empty()) throw bad_input("nothing follows the colon.");
   return terms;
 }
@@ -79,7 +99,7 @@ std::vector<Statement> split_statements(std::string_view description) {
   }
   std::vector<Statement> statements;
   int number = 0;
-  for (const std::string& untrimmed : split(description, '\n')) {
+  for (const std::string& untrimmed : split(with_plain_blanks(description), '\n')) {
     ++number;
     const std::string_view line = trim(untrimmed);
     if (line.empty() || line.starts_with('#')) continue;

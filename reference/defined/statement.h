@@ -28,6 +28,8 @@ struct Statement {
   std::string key;
   std::string rest;  // all that follows the colon
 
+  // What `rest` has before a #, and after it.
+  std::string uncommented() const;
   std::string comment() const;
   // At least one. Throws bad input.
   std::vector<Term> terms() const;

@@ -9,6 +9,7 @@
 #include "reference/cells/parameters.h"
 #include "reference/description/fills.h"
 #include "support/error.h"
+#include "support/replaced.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -89,14 +90,13 @@ class TensorLine {
   }
 
  private:
-  void add_axis(std::string text, const TensorContext& context) {
-    std::erase(text, ' ');
+  void add_axis(const std::string& text, const TensorContext& context) {
     if (context.in_cell && text == "GH") {
       if (context.gates == 0) throw bad_input("GH is all gates side by side, so name them, as in 'gates: i f o'.");
       axes_.emplace_back(Axis{.name = text, .gated = true},
                          parse_expression(fmt::format("{}*H", context.gates), context.options));
     } else {
-      axes_.emplace_back(Axis{.name = text}, parse_expression(text, context.options));
+      axes_.emplace_back(Axis{.name = replaced(text, " ", "")}, parse_expression(text, context.options));
     }
   }
 
