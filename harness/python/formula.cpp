@@ -3,6 +3,7 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string_view.h>
 
+#include "harness/backend/tensor_names.h"
 #include "harness/python/bindings.h"
 #include "harness/python/unlocked.h"
 #include "reference/defined/definition.h"
@@ -77,8 +78,10 @@ void bind_formula(nb::module_& module) {
       .def("observed", &FormulaPass::observed)
       .def("drop", &FormulaPass::drop);
   module.def("apply_word", apply_for_python, "word"_a, "values"_a, "integers"_a, "reals"_a, "callback"_a.none());
-  module.def("described_options", [](const std::string& name, const std::string& description) {
-    return all_options(build_operator({name, description}));
+  module.def("described_options_and_tensors", [](const std::string& name, const std::string& description) {
+    const Operator op = build_operator({name, description});
+    const std::set<std::string> tensors = tensor_names(op, true);
+    return std::tuple(all_options(op), std::vector(tensors.begin(), tensors.end()));
   });
   module.def("define_operator", define_for_python);
 }

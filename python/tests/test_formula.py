@@ -265,3 +265,23 @@ def test_a_layer_with_a_mask_and_a_time_loop_of_its_own():
     lockstep.check(leaky_sum, mine, lines, dtypes="f32 f64", strict=True)
     with pytest.raises(lockstep.CheckFailed, match="value-mismatch"):
         lockstep.check(leaky_sum, lambda x, keep, p, leak: mine(x, keep, 0, leak), "p=0.25")
+
+
+def test_an_absent_input_is_not_mistaken_for_the_flag_of_its_name():
+    @F.define("gained", f"{LAYER}\nflag: gain=1\ninput: gain[C] if(gain)")
+    def gained(x, gain=None):
+        return x if gain is None else x * gain
+
+    def mine(x, gain=None):
+        return x.clone() if gain is None else x * gain
+
+    assert lockstep.check(gained, mine, ["gain=1", "gain=0"], strict=True)
+
+
+def test_a_numpy_matrix_may_stand_left_of_a_product():
+    @F.define("flipped", LAYER)
+    def flipped(x):
+        return np.eye(x.shape[0])[::-1] @ x
+
+    x = np.arange(12.0).reshape(3, 4)
+    assert np.array_equal(lockstep.reference(flipped, dict(x=x))["y"], x[::-1])

@@ -113,6 +113,9 @@ class Array:
     def __matmul__(self, other: Operand) -> Array:
         return apply("matmul", [self, other])
 
+    def __rmatmul__(self, other: Reflected) -> Array:
+        return apply("matmul", [other, self])
+
     def __pow__(self, exponent: int) -> Array:
         if not isinstance(exponent, int) or exponent < 1:
             raise TypeError("** takes a whole number from 1. Otherwise write sqrt(a), 1 / a or exp(p * log(a)).")

@@ -43,9 +43,10 @@ class Pass:
 class FormulaCaller:
     """Fills a formula's parameters by name, and hands on what it returns."""
 
-    def __init__(self, formula: Formula, options: list[_core.Option]) -> None:
+    def __init__(self, formula: Formula, options: list[_core.Option], tensors: list[str]) -> None:
         self.formula = formula
         self.options = {option.name: option for option in options}
+        self.tensors = tensors
         self.parameters = list(inspect.signature(formula).parameters.values())
         for parameter in self.parameters:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -63,6 +64,8 @@ class FormulaCaller:
             name = parameter.name
             if core.has(name):
                 given[name] = Array(core.input(name))
+            elif name in self.tensors and parameter.default is not parameter.empty:
+                continue  # it is absent, though the flag that brings it may have the same name
             elif name in self.options:
                 given[name] = typed(self.options[name], core.option(name))
             elif name == "training":
@@ -101,10 +104,10 @@ def define(name: str, description: str) -> Callable[[Formula], Operator]:
     """
     if not isinstance(name, str) or not isinstance(description, str):
         raise BadInput("define takes the operator's name and its description, and decorates its formula.")
-    options = _core.described_options(name, description)
+    options, tensors = _core.described_options_and_tensors(name, description)
 
     def with_formula(formula: Formula) -> Operator:
-        _core.define_operator(name, description, FormulaCaller(formula, options))
+        _core.define_operator(name, description, FormulaCaller(formula, options, tensors))
         return Operator(name, description, formula)
 
     return with_formula
