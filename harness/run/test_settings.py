@@ -76,6 +76,12 @@ def test_a_known_failure_may_name_the_start_of_its_tensors(project):
     project.shell("lockstep run", 1, slip="wide-sum")
 
 
+def test_a_known_failure_of_one_device_excuses_no_other(project):
+    for device, code, words in [("host", 0, "1 known failure"), ("cuda", 1, "1 failed"), ("cpu", 2, "host, virtual")]:
+        project.write("lockstep.toml", f"{PROJECT}{KNOWN}device = '{device}'")
+        assert words in project.shell("lockstep run", code, slip="wide-sum")
+
+
 def test_required_coverage_is_met_by_any_shard_and_only_by_a_judged_case(project):
     project.write("lockstep.toml", PROJECT + "require = 'mse:reduction=mean|sum'")
     project.shell("lockstep run --shard 1/2 --out a && lockstep run --shard 2/2 --out b && lockstep report a b --out c")

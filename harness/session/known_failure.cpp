@@ -17,7 +17,8 @@ bool is_end_of_path(const std::string& end, const std::string& path) {
 }  // namespace
 
 bool KnownFailure::concerns(const Case& tried, const Record& record) const {
-  return (backend.empty() || is_end_of_path(backend, record.backend)) && cases.matches(tried);
+  const bool on_its_device = device.empty() || device == record.device.substr(0, record.device.find(':'));
+  return on_its_device && (backend.empty() || is_end_of_path(backend, record.backend)) && cases.matches(tried);
 }
 
 bool KnownFailure::explains(const Finding& finding) const {

@@ -15,6 +15,7 @@ struct KnownFailure {
   std::string reason;
   CasePattern cases;
   std::string backend;  // empty for any
+  std::string device;   // its kind, such as "cuda"; empty for any
   std::string kind;
   // A finding must be on one of these tensors, and at one of these FILE:LINE. An empty list asks nothing.
   std::vector<std::string> tensors, sources;

@@ -36,11 +36,12 @@ std::vector<std::string> texts(const TomlTable& table, std::string_view key) {
 }
 
 KnownFailure read_known_failure(const TomlTable& table) {
-  table.expect_keys({"reason", "case", "backend", "kind", "tensor", "source"});
+  table.expect_keys({"reason", "case", "backend", "device", "kind", "tensor", "source"});
   KnownFailure known{.place = table.place(),
                      .reason = table.text("reason"),
                      .cases = CasePattern("*"),
                      .backend = table.text("backend"),
+                     .device = table.text("device"),
                      .kind = table.text("kind"),
                      .tensors = texts(table, "tensor")};
   if (!table.text("case").empty()) {
@@ -57,6 +58,11 @@ KnownFailure read_known_failure(const TomlTable& table) {
   if (known.kind.empty()) table.refuse("kind", "a known failure needs a 'kind', such as \"gradient-mismatch\".");
   if (const auto kinds = finding_kinds(); std::count(kinds.begin(), kinds.end(), known.kind) == 0) {
     table.refuse("kind", "no finding has the kind '" + known.kind + "'. " + spelling_advice(known.kind, kinds));
+  }
+  const std::vector<std::string> devices{"host", "virtual", "cuda", "opencl"};
+  if (table.has("device") && std::count(devices.begin(), devices.end(), known.device) == 0) {
+    table.refuse("device",
+                 "there is no kind of device '" + known.device + "'. " + spelling_advice(known.device, devices));
   }
   const bool numerical = known.kind.ends_with("-mismatch");
   if (known.tensors.empty() && known.sources.empty() && (numerical || !table.has("case"))) {
