@@ -127,7 +127,7 @@ class Collector:
         if not isinstance(test, CaseTest):
             return
         if report.when == "setup" and not report.skipped:
-            report.lockstep_started = True
+            report.lockstep_started = test.line
         if report.when == "call" and test.record is not None:
             report.lockstep_record, test.record = test.record.to_json(), None
         if report.when == "call" and report.skipped and isinstance(report.longrepr, tuple):
@@ -144,6 +144,7 @@ class Reporter:
     def __init__(self, config: pytest.Config, seed: int) -> None:
         self._config, self._seed = config, seed
         self._records: dict[str, Record | None] = {}  # by the id of each test that has started
+        self._untaken = dict.fromkeys(config.getoption("lockstep_case") or ())
         self._summary: list[str] = []
 
     @pytest.hookimpl(optionalhook=True)  # type: ignore[misc]
@@ -157,6 +158,7 @@ class Reporter:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "lockstep_started"):
             self._records[report.nodeid] = None
+            self._untaken.pop(report.lockstep_started, None)
         if hasattr(report, "lockstep_record"):
             self._records[report.nodeid] = Record.from_json(report.lockstep_record)
 
@@ -166,6 +168,7 @@ class Reporter:
         for test, record in self._records.items():
             statuses.setdefault(test.rpartition("[")[0], set()).add(record.status if record else "")
         gaps += [f"No case of {test} was judged." for test, seen in statuses.items() if not seen & {"pass", "fail"}]
+        gaps += [f"No test took --lockstep-case {line}." for line in self._untaken]
         if status == pytest.ExitCode.INTERRUPTED or session.shouldstop or session.shouldfail:
             gaps.append("pytest stopped before its last test.")
         return gaps
@@ -175,7 +178,7 @@ class Reporter:
         if options.collectonly or getattr(options, "setuponly", False):
             return
         if not self._records:
-            if options.lockstep_case and exitstatus == pytest.ExitCode.OK:
+            if self._untaken and exitstatus == pytest.ExitCode.OK:
                 self._summary = ["No test took a line of --lockstep-case, so the session fails."]
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             return

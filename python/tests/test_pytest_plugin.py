@@ -134,3 +134,10 @@ def test_a_line_that_no_test_takes_is_no_pass(run):
     session = run("-k", "honest", "--lockstep-case", "l1:N=2")
     assert session.code == 1
     assert "No test took a line of --lockstep-case" in session.text
+
+
+def test_each_line_must_be_taken(run):
+    session = run("-k", "honest", "--lockstep-case", "mse:N=2", "--lockstep-case", "l1:N=2")
+    assert session.code == 1
+    assert "No test took --lockstep-case l1:N=2." in session.text
+    assert "--lockstep-case mse" not in session.text

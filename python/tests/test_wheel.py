@@ -58,6 +58,16 @@ def test_the_command_has_the_virtual_gpu_and_python_backends(home):
     run("venv/bin/lockstep", "replay", "gru:zoneout=0.5", "--backend", "planted/zoneout-first-mask", cwd=home, code=1)
 
 
+def test_installing_it_registers_the_pytest_plugin(home):
+    (home / "test_mine.py").write_text(
+        "import lockstep\ntest_l1 = lockstep.as_tests('l1', lambda x, target: abs(x - target).mean())\n"
+    )
+    with_pytest = CLEAN | {"PYTHONPATH": str(Path(pytest.__file__).parents[1])}
+    command = ["venv/bin/python", "-m", "pytest", "test_mine.py", "--lockstep-cases", "3"]
+    for more in ([], ["-p", "lockstep.pytest_plugin"]):
+        assert "3 passed, with --lockstep-seed 1" in run(*command, *more, cwd=home, env=with_pytest)
+
+
 def test_it_needs_numpy_alone_and_carries_its_libraries_and_types(home):
     (packages,) = home.glob("venv/lib/python*/site-packages")
     assert sorted(each.name.partition("-")[0] for each in packages.glob("*.dist-info")) == ["lockstep_gpu", "numpy"]
