@@ -276,3 +276,11 @@ def test_an_output_that_is_changed_in_place_keeps_its_upstream_gradient(tmp_path
         y.sum().backward()
     assert replayed(recorder.calls[-1], tmp_path / "dump").status == "pass"
     assert np.array_equal(np.load(tmp_path / "dump/inputs/dy.npy"), (y > 0).reshape(10, 4))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_gradient_of_one_element_is_recorded_whatever_its_stride(tmp_path):
+    model = nn.Linear(3, 1)
+    with lockstep.record(model, tmp_path) as recorder:
+        model(torch.ones(1, 3)).sum().backward()
+    assert (recorder.calls[0] / "upstream-0.safetensors").read_bytes().endswith(struct.pack("<f", 1))

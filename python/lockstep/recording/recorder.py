@@ -37,7 +37,8 @@ _AUTOCAST_OPERATORS = {"rnn", "lstm", "gru", "linear", "temporal-conv", "prelu"}
 
 def _raw(tensor: Tensor) -> RawTensor:
     tensor = tensor.detach() if tensor.is_floating_point() else tensor.long()
-    data = tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data if tensor.numel() else memoryview(b"")
+    flat = tensor.cpu().contiguous().as_strided([tensor.numel()], [1])  # one element is contiguous with any stride
+    data = flat.view(torch.uint8).numpy().data if tensor.numel() else memoryview(b"")
     return RawTensor(DTYPE_NAMES.get(tensor.dtype, "i64").upper(), tensor.shape, data)
 
 
