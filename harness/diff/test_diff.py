@@ -281,6 +281,15 @@ def test_a_case_judges_with_its_own_budget():
     assert diff("inputs.npz", "inputs.npz", "--case", line).returncode == 2
 
 
+def test_results_in_a_coarser_type_than_the_line_are_no_fault():
+    x, line = VALUES[:4, 0].astype("f2").astype("f4"), "log-softmax:N=4,K=20,mode=eval"
+    np.savez("inputs.npz", x=x)
+    np.savez("half.npz", y=(x - np.log(np.exp(x).sum(axis=1, keepdims=True))).astype("f2"))
+    refused = diff("inputs.npz", "half.npz", "--case", line)
+    assert (refused.returncode, "Add dtype=f16" in refused.stderr) == (2, True)
+    assert diff("inputs.npz", "half.npz", "--case", line + ",dtype=f16").returncode == 0
+
+
 def test_files_of_other_formats_in_a_folder_are_named():
     for side in ("a", "b"):
         Path(side, "deep").mkdir(parents=True)

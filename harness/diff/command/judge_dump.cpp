@@ -57,6 +57,15 @@ std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, T
   return taken;
 }
 
+// Results that were saved in a coarser type would all miss their budgets.
+void require_fine_enough(const TensorSpec& spec, DType saved, DType judged) {
+  if (spec.integer || spec.role == Role::drawn_mask || saved == DType::i32) return;
+  if (float_format(saved).digits >= float_format(judged).digits) return;
+  throw bad_input(
+      fmt::format("{0} was saved as {1}, and the case is in {2}. Add dtype={1} to the line, or save it as {2}.",
+                  spec.name, dtype_name(saved), dtype_name(judged)));
+}
+
 // The dumped tensors that can be judged. Tells the record about the others.
 Tensors take_results(const Case& judged, const Tensors& reference, Tensors dumped, Record& record) {
   Tensors results;
@@ -71,6 +80,7 @@ Tensors take_results(const Case& judged, const Tensors& reference, Tensors dumpe
     if (!problem.empty()) {
       record.findings.push_back({.kind = "shape-mismatch", .message = problem, .tensor = spec.name});
     } else if (found != dumped.end()) {
+      require_fine_enough(spec, found->second.dtype, judged.options.dtype());
       results[spec.name] = {spec.dtype(judged.options.dtype()), spec.shape(), std::move(found->second.values)};
     } else if (reference.contains(spec.name)) {
       record.findings.push_back(
