@@ -71,3 +71,4 @@ def test_nothing_is_overwritten(user):
     assert "empty" in user.shell("lockstep init gru ''", 2)
     assert "'lstm'" in user.shell("lockstep init lstn other", 2)
     assert not (user.folder / "other").exists()
+    assert "cannot create" in user.shell(f"lockstep init gru {'a' * 300}", 3)

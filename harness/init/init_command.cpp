@@ -47,7 +47,11 @@ ExitCode init(const Arguments& arguments) {
   const ProjectFiles files = project_files(op);
   require_room(folder, files);
   for (const auto& [name, text] : files) {
-    fs::create_directories((folder / name).parent_path());
+    const fs::path parent = (folder / name).parent_path();
+    std::error_code error;
+    fs::create_directories(parent, error);
+    if (error)
+      throw could_not_check(fmt::format("cannot create {}: {}.", shell_word(parent.string()), error.message()));
     replace_file(folder / name, text);
   }
   print_text(

@@ -38,7 +38,8 @@ std::string valid_values(const Option& option) {
   if (option.kind != Option::Kind::choice) {
     return fmt::format("{:.10g} to {}{:.10g}", option.least, option.most_excluded ? "below " : "", option.most);
   }
-  if (option.values.size() > kMostShown && option.fallback == "none") return "none|a tensor's name";
+  if (option.values.size() > kMostShown && option.name == "offset") return "none|all|a tensor's name";
+  if (option.values.size() > kMostShown && option.name == "strided") return "none|a tensor's name";
   return join(option.values, "|");
 }
 
