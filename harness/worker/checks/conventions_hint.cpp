@@ -105,6 +105,27 @@ std::vector<std::string> weight_names(const Problem& problem) {
 
 Convention one_bias() { return convention("one bias", "omits: br*"); }
 
+// Each weight, or with the prefix "d" its gradient, in the other layout while the rest stay as declared.
+Conventions one_weight_turned(const AxisLayout& layout, const Problem& problem, const std::string& prefix) {
+  const std::vector<std::string> weights = weight_names(problem);
+  Conventions turned;
+  for (const std::string& weight : weights.size() > 1 ? weights : std::vector<std::string>()) {
+    const std::string name = prefix + weight;
+    if (!layout.transposed.has(name)) {
+      turned.push_back(convention(name + " transposed", "transposed: " + name + (prefix.empty() ? " d" + name : "")));
+      continue;
+    }
+    std::string others;  // a list can only be emptied and filled again
+    for (const TensorSpec& spec : problem.specs) {
+      const bool stays = layout.transposed.has(spec.name) && spec.name != name && spec.name != "d" + weight;
+      if (stays) others += " " + spec.name;
+    }
+    turned.push_back(
+        convention(name + " not transposed", "transposed: none" + (others.empty() ? "" : "; transposed:" + others)));
+  }
+  return turned;
+}
+
 Conventions forward_layouts(const Declaration& declaration, const Problem& problem) {
   const AxisLayout& layout = declaration.layout(Direction::forward);
   Conventions parts;
@@ -230,8 +251,11 @@ std::string conventions_hint(const Examiner& examiner) {
 
   const bool forward = wrong->spec.role != Role::gradient;
   const Conventions orders = forward ? possible_gate_orders(examiner) : Conventions(1);
-  for (const Convention& layout :
-       forward ? forward_layouts(examiner.rig.declaration, *small.problem) : backward_layouts(*small.problem)) {
+  const Declaration& declared = examiner.rig.declaration;
+  Conventions layouts = forward ? forward_layouts(declared, *small.problem) : backward_layouts(*small.problem);
+  const AxisLayout& axes = declared.layout(forward ? Direction::forward : Direction::backward);
+  for (const Convention& one : one_weight_turned(axes, *small.problem, forward ? "" : "d")) layouts.push_back(one);
+  for (const Convention& layout : layouts) {
     for (const Convention& order : orders) {
       const Convention storage = order + layout;
       const std::optional<Convention> choices = matching_choices(examiner, *options, storage, forward);
