@@ -9,6 +9,7 @@ from typing import Any
 
 from lockstep import _core
 from lockstep._frameworks import library_of
+from lockstep._torch_signatures import torch_signature
 from lockstep.errors import BadInput
 from lockstep.implementations import Function, title_of
 
@@ -76,8 +77,11 @@ class Caller:
         self.parameters = [each for each in every if each.kind not in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL)]
         if self.takes_rest and not self.parameters:
             self.takes_rest_in_order = any(each.kind == Parameter.VAR_POSITIONAL for each in every)
+        names = [each.name for each in self.parameters]
+        self.pytorchs = torch_signature(vocabulary.op, names)
         # What each parameter stands for.
-        self.meanings = {each.name: each.name for each in self.parameters if vocabulary.knows(each.name)}
+        self.meanings = {name: name for name in names if vocabulary.knows(name) or name in self.pytorchs.values}
+        self.meanings |= {name: ours for name, ours in self.pytorchs.names.items() if name in names}
         for place, parameter in enumerate(self.parameters):
             if parameter.name in self.meanings or parameter.default is not Parameter.empty:
                 continue
@@ -97,13 +101,13 @@ class Caller:
     def implied_options(self) -> list[str]:
         """Those that it names, and the switches that only add or remove inputs for which it has a default."""
         vocabulary = self.vocabulary
-        optional = {each.name for each in self.parameters if each.default is None}
+        optional = {self.meanings.get(each.name) for each in self.parameters if each.default is None}
         usual = {role: set(vocabulary.names(role)) for role in ("input", "output")}
         implied = []
         for name, option in vocabulary.options.items():
             if name == "dtype" or option.data_only:
                 continue
-            if name in self.meanings and not vocabulary.is_tensor(name):
+            if name in self.meanings.values() and not vocabulary.is_tensor(name):
                 implied.append(name)
             elif option.kind == "flag" and optional:
                 flipped = {name: "0" if option.default == "1" else "1"}
@@ -117,12 +121,13 @@ class Caller:
 
     def __call__(self, tensors: Mapping[str, Any], options: Mapping[str, Any], **memories: dict[str, Any]) -> Any:
         special = {"options": dict(options), "training": options["mode"] == "train", **memories}
+        values = {**special, **options} | {name: of(options) for name, of in self.pytorchs.values.items()}
         positional: list[Any] = []
         named: dict[str, Any] = {}
         for parameter in self.parameters:
             meaning = self.meanings.get(parameter.name, "")
             default = None if parameter.default is Parameter.empty else parameter.default
-            source = tensors if meaning in tensors or self.vocabulary.is_tensor(meaning) else {**special, **options}
+            source = tensors if meaning in tensors or self.vocabulary.is_tensor(meaning) else values
             value = source.get(meaning, default)
             if parameter.default is None and source is not tensors and self.vocabulary.is_off(meaning, value):
                 value = None

@@ -68,6 +68,8 @@ class Runner:
             )
             if hasattr(function, "weight_ih_l0"):
                 advice = f"Give the class {title_of(function)}, not a module: each case has its own sizes and weights."
+            elif getattr(function, "__module__", None) == "torch.nn.functional":
+                advice = "To check PyTorch itself, give 'torch' in its place."
             raise BadInput(
                 f"{title_of(function)} has no parameter for {', '.join(lacking)}. The inputs of "
                 f"{self.implementation.op} are {', '.join(inputs)}. {advice}"

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from lockstep import _advice, _core, _naming
 from lockstep._core import Record
 from lockstep._offer import Amendments, Offer
@@ -44,6 +46,8 @@ class Checker:
 
         The keywords are those of `check`.
         """
+        if backend is None:  # as a failed import of an extension often leaves it
+            raise BadInput("the implementation is None. Give a function, an Implementation, a Backend or a name.")
         if inputs is not None and not os.path.exists(inputs):
             raise BadInput(f"there is no '{os.fspath(inputs)}'. Give a folder of .npy files, as replay --dump writes.")
         flags = {name: [os.fspath(path)] for name, path in {"inputs": inputs, "settings": settings}.items() if path}
@@ -265,7 +269,9 @@ def check(
         op, check, dtypes=dtypes, options=options, preset=preset, declare=declare
     ).declarations()
     amendments = Amendments(op, backward, framework, declarations)
-    chosen_seed = secrets.randbits(32) if seed == "random" else seed
+    if seed != "random" and not (isinstance(seed, int | np.integer) and 0 <= int(seed) < 1 << 64):
+        raise BadInput(f"`seed` is a whole number from 0, or 'random'; got {seed!r}.")
+    chosen_seed = secrets.randbits(32) if seed == "random" else int(seed)
     with Checker(
         implementation, device=device, isolated=isolated, inputs=inputs, settings=settings, _amendments=amendments
     ) as checker:

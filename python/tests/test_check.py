@@ -85,6 +85,31 @@ def test_a_wrong_convention_is_named():
     assert "gate order i,f,g,o" in text
 
 
+@pytest.mark.parametrize(
+    ("transposed", "declared", "hint"),
+    [
+        ("W R", "transposed: W dW", "R transposed. If that is its convention, declare 'transposed: R dR'"),
+        ("R", "", "declare 'transposed: R dR'"),
+        (
+            "R",
+            "preset: pytorch",
+            "W not transposed. If that is its convention, declare 'transposed: none; transposed: R dR'",
+        ),
+    ],
+)
+def test_one_weight_in_the_wrong_layout_is_named(transposed, declared, hint):
+    def as_a_kernel_reads(name, weight):
+        return weight.reshape(12, -1) if name in transposed else weight.reshape(-1, 12).T
+
+    def cell(x, W, R, bx, br, h0, c0):
+        return lstm(x, as_a_kernel_reads("W", W), as_a_kernel_reads("R", R), bx, br, h0, c0)
+
+    advised = hint.split("'")[1]
+    keywords = dict(options="H=3", backward=False, shrink_seconds=0)
+    assert hint in failure_of("lstm", cell, "T=2,H=3", declare=declared, **keywords)[1]
+    assert lockstep.check("lstm", cell, "T=2,H=3", declare=f"{declared}; {advised}", **keywords)
+
+
 def test_library_functions_and_modules_take_inputs_by_position():
     assert lockstep.check("mse", F.mse_loss, [SMALL, "reduction=none"], strict=True)
     assert lockstep.check("cross-entropy", torch.nn.CrossEntropyLoss(), "N=9,K=4", strict=True)
@@ -240,6 +265,9 @@ def test_what_was_not_judged_is_no_pass():
         (("lsmt", lstm), {}, "Did you mean 'lstm'"),
         ((lstm, "lstm"), {}, "the operator comes first"),
         (("mse", 3), {}, "no function"),
+        (("mse", None, 1), {"isolated": True}, "is None"),
+        (("mse", mse, SMALL), {"seed": -1}, "`seed` is a whole number"),
+        (("dropout", F.dropout), {}, "give 'torch'"),
         (("mse", mse, "l1:N=1"), {}, "a case of l1"),
         (("mse", mse, "N=0"), {}, "N"),
         (("mse", mse, 0), {}, "cases"),
@@ -361,10 +389,19 @@ def test_a_loss_that_ignores_no_target_is_told_how_to_say_so():
 
 
 def test_pytorchs_own_signatures_are_called_as_pytorch_means_them():
-    assert lockstep.check("ctc", F.ctc_loss, "T=9,N=2,K=4,S=2", backward=False)
+    assert lockstep.check("ctc", F.ctc_loss, ["T=9,N=2,K=4,S=2", "blank=1", "blank=-1"], strict=True)
+    assert lockstep.check("log-softmax", F.log_softmax, "N=3,K=5")
+    assert lockstep.check("layer-norm", F.layer_norm, ["C=7", "scale=0", "bias=0", "epsilon=0.1"], strict=True)
     assert lockstep.check("embedding", F.embedding, "T=3,N=2")
     with pytest.raises(lockstep.BadInput, match="Give the class LSTM"):
         lockstep.check("lstm", torch.nn.LSTM(2, 3), 1)
+
+
+def test_a_fault_behind_pytorchs_signature_is_found():
+    def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
+        return F.layer_norm(input, normalized_shape, weight, bias)
+
+    assert "epsilon=" in failure_of("layer-norm", layer_norm, 20, shrink_seconds=0)[0].line
 
 
 def test_eager_code_in_a_half_type_is_told_what_to_declare():
