@@ -150,17 +150,19 @@ ExitCode run(const Arguments& arguments) {
     note_unclaimed_failures(session, setups, request.operators);
     bool complete = true;
     const Operators nobodys = operators_lacking(request, setups);
-    for (const Setup& setup : setups) {
+    const auto check_backend = [&](const Setup& setup, Planner own) {
       announce(run.manifest, setup, session.jobs(setup));
       retry_remembered(session, setup, request.operators);
       Operators left_to_others = operators_lacking(request, {&setup, 1});
       std::erase_if(left_to_others, [&](const Operator* op) { return holds(nobodys, op); });
       const double share = seconds / static_cast<double>(setups.size());
-      SweepOrder order{&setup == &setups.back() ? std::move(planner) : planner,  // it holds thousands of cases
-                       share, left_to_others, lines_that_passed(baseline)};
-      if (!sweep(session, setup, std::move(order))) complete = false;
+      if (!sweep(session, setup, {std::move(own), share, left_to_others, lines_that_passed(baseline)}))
+        complete = false;
       shrink_one_of_each_cause(session, setup, shrink_seconds);
-    }
+    };
+    // A planner holds thousands of cases, so the last backend gets it and not a copy.
+    for (size_t i = 0; i + 1 < setups.size(); ++i) check_backend(setups[i], planner);
+    check_backend(setups.back(), std::move(planner));
     if (!complete) report_cut_plan(arguments, run.manifest);
     note_omissions(session);
     run.manifest.required = check_coverage(required, setups, run);
