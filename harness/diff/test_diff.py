@@ -112,6 +112,16 @@ def test_measures_what_numpy_measures(seed):
     )
 
 
+@pytest.mark.parametrize(("late", "bad"), [(1, 0), (1 + 2**-10, 0), (1 + 2**-9, 1), (np.nan, 1), (np.inf, 1)])
+def test_one_late_element_counts_after_a_long_agreement_in_f16(late, bad):
+    expected = changed(np.random.default_rng(2).normal(size=20000).astype("f2"), 15001, 1)
+    tensor = record_of(expected, changed(expected, 15001, late))["tensors"][0]
+    assert tensor.get("bad", 0) == bad
+    assert tensor["differences"]["absolute"] == pytest.approx(late - 1 if np.isfinite(late) else 0, rel=1e-5)
+    assert sum(tensor["plots"]["ulps"]) == expected.size
+    assert tensor["plots"] == record_of(expected.astype(">f2"), changed(expected, 15001, late))["tensors"][0]["plots"]
+
+
 def test_special_values_agree_only_with_themselves():
     values = np.array([np.nan, np.inf, -np.inf, 0, 3e38], "f4")
     same = diff_arrays(values, values)
