@@ -41,6 +41,10 @@ def turns(small: bool) -> range:
     return range(1 if small else 3)
 
 
+def spread_of(ratios: list[float]) -> str:
+    return f"from {min(ratios):.2f} to {max(ratios):.2f}"
+
+
 def counters(program: Path, *arguments: str, **variables: str) -> dict[str, dict[str, Any]]:
     """A Google Benchmark program's results by name."""
     # Through GNU time, since a child of this process would start with its peak of memory.
@@ -59,14 +63,15 @@ def whole_checks(build: Path, small: bool) -> Iterator[Row]:
     headline, wide = whole_check.Size(5000, 4, 32, 32), whole_check.Size(250, 32, 128, 256)
     if small:
         headline, wide = replace(headline, steps=20), replace(wide, steps=1)
-    costs = {}
     for size, rounds, target in ((headline, 5, 1), (wide, 3, 6)):
-        costs[size], theirs = whole_check.beside_pytorch(lockstep, size, 1 if small else rounds)
-        detail = f"{costs[size].seconds:.2f} s and {costs[size].megabytes:.0f} MB, beside {theirs:.2f} s"
-        yield Row(f"`{size.line()}`, times PyTorch", costs[size].seconds / theirs, at_most=target, detail=detail)
-    longer = whole_check.lockstep_cost(lockstep, replace(headline, steps=10 * headline.steps))
-    yield Row("Ten times the steps: time", longer.seconds / costs[headline].seconds, at_most=10)
-    yield Row("Ten times the steps: memory", longer.megabytes / costs[headline].megabytes, at_most=10)
+        ours, theirs = whole_check.beside_pytorch(lockstep, size, 1 if small else rounds)
+        detail = f"{ours.seconds:.2f} s and {ours.megabytes:.0f} MB, beside {theirs:.2f} s"
+        yield Row(f"`{size.line()}`, times PyTorch", ours.seconds / theirs, at_most=target, detail=detail)
+    longer = replace(headline, steps=10 * headline.steps)
+    pairs = [[whole_check.lockstep_cost(lockstep, size) for size in (headline, longer)] for _ in turns(small)]
+    times = [long.seconds / short.seconds for short, long in pairs]
+    yield Row("Ten times the steps: time", statistics.median(times), at_most=10, detail=spread_of(times))
+    yield Row("Ten times the steps: memory", max(long.megabytes / short.megabytes for short, long in pairs), at_most=10)
 
 
 def kernels(build: Path, small: bool) -> Iterator[Row]:
@@ -102,8 +107,7 @@ def cases(build: Path, small: bool) -> Iterator[Row]:
     grown = throughput.growth(few, many)
     yield Row("Small cases a second on a core", many.cases_a_core_second, at_least=200)
     gains = [throughput.gain_of_two_jobs(lockstep, throughput.measure(lockstep, 4 * count)) for _ in turns(small)]
-    detail = f"from {min(gains):.2f} to {max(gains):.2f}"
-    yield Row("`--jobs 2`, times `--jobs 1`", statistics.median(gains), at_least=1.8, detail=detail)
+    yield Row("`--jobs 2`, times `--jobs 1`", statistics.median(gains), at_least=1.8, detail=spread_of(gains))
     yield Row("Ten times the cases: time", grown.time, at_most=10)
     yield Row("Ten times the cases: memory", max(grown.parent_memory, grown.worker_memory), at_most=10)
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -80,20 +81,39 @@ class ExpressionParser {
     return word;
   }
 
+  // The operation that comes next, if it binds tighter than `binding`.
+  const Infix* take_infix(int binding) {
+    const Infix* infix = std::ranges::find_if(kInfixes, [&](const Infix& one) { return comes(one.sign); });
+    return infix != std::end(kInfixes) && infix->binding > binding && take(infix->sign) ? infix : nullptr;
+  }
+
   // Takes the operations that bind tighter than `binding`.
   Expression operation(int binding) {
     Expression left = operand();
-    for (bool compared = false;;) {
-      const Infix* infix = std::ranges::find_if(kInfixes, [&](const Infix& one) { return comes(one.sign); });
-      if (infix == std::end(kInfixes) || infix->binding <= binding) return left;
-      // Read as in C, 1<N<5 would always hold.
-      if (infix->binding == kComparison && compared) refuse("& between two comparisons, as in 1<N & N<5,");
-      compared = infix->binding == kComparison;
-      take(infix->sign);
+    while (const Infix* infix = take_infix(binding)) {
+      if (infix->binding == kComparison) {
+        left = comparisons(std::move(left), infix);
+        continue;
+      }
       left = [infix, a = std::move(left), b = operation(infix->binding)](const Variables& variables) {
         return infix->apply(a(variables), b(variables));
       };
     }
+    return left;
+  }
+
+  // 1<N<5 means 1<N & N<5. Read as in C, it would always hold.
+  Expression comparisons(Expression first, const Infix* infix) {
+    std::vector<std::pair<const Infix*, Expression>> links;
+    for (; infix != nullptr; infix = take_infix(kComparison - 1)) links.emplace_back(infix, operation(kComparison));
+    return [first = std::move(first), links = std::move(links)](const Variables& variables) {
+      double left = first(variables);
+      for (const auto& [comparison, side] : links) {
+        const double right = side(variables);
+        if (comparison->apply(std::exchange(left, right), right) == 0) return 0.0;
+      }
+      return 1.0;
+    };
   }
 
   Expression bracketed() {

@@ -43,9 +43,10 @@ std::vector<std::string> term_texts(std::string_view text) {
   return texts;
 }
 
-// An editor may start a file with a byte-order mark, and a web page pastes with no-break spaces.
+// An editor may start a file with a byte-order mark or end lines with CR, and a web page pastes with no-break spaces.
 std::string with_plain_blanks(std::string_view text) {
-  return replaced(replaced(std::string(text), "\ufeff", ""), "\u00a0", " ");
+  const std::string spaced = replaced(replaced(std::string(text), "\ufeff", ""), "\u00a0", " ");
+  return replaced(replaced(spaced, "\r\n", "\n"), "\r", "\n");
 }
 
 Term parse_term(std::string_view text) {
