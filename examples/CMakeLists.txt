@@ -6,6 +6,7 @@ endif()
 # Where Lockstep itself is built without CUDA, an example must not find an nvcc of its own.
 if(NOT CMAKE_CUDA_COMPILER)
   set(Lockstep_NVCC OFF)
+  unset(ENV{CUDACXX})
 endif()
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, cached
 
 START = "cmake_minimum_required(VERSION 3.25)\nproject(mine CXX)\n"
 CONFIGURE = 'cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$PREFIX" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON'
@@ -103,7 +103,8 @@ def test_a_mistake_is_named(user, lines, complaint):
 
 
 def test_lockstep_itself_configures_without_nvcc(user):
-    user.shell(f"cmake -S '{ROOT}' -B build -G Ninja -DCMAKE_CUDA_COMPILER=NOTFOUND")
+    within_reach = cached("CMAKE_CUDA_COMPILER")
+    user.shell(f"cmake -S '{ROOT}' -B build -G Ninja -DCMAKE_CUDA_COMPILER=NOTFOUND", CUDACXX=within_reach)
     commands = user.shell("ninja -C build -t commands all")
     assert "-o bin/lockstep " in commands
     assert "-x cu " not in commands
