@@ -25,4 +25,8 @@ if(LOCKSTEP_SANITIZE)
   # Python loads the double, so it needs the sanitizer ahead of all else.
   set_property(TEST cudnn.library APPEND PROPERTY ENVIRONMENT
                LD_PRELOAD=${LOCKSTEP_SANITIZER_RUNTIME}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
+  # The sanitizer's dlopen ignores the caller's RUNPATH, by which cuDNN finds its parts.
+  get_filename_component(cudnn_folder "${LOCKSTEP_CUDNN_LIBRARY}" DIRECTORY)
+  set_property(TEST cudnn.library APPEND PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_append:${cudnn_folder})
 endif()
