@@ -1,16 +1,24 @@
 #include "harness/worker/program/serve.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "harness/backend/support.h"
 #include "harness/worker/checks/examine.h"
 #include "harness/worker/checks/user_tensors.h"
-#include "harness/worker/program/kept_heap.h"
 #include "harness/worker/protocol.h"
 #include "reference/operators.h"
 
 namespace lockstep {
 namespace {
+
+// Giving memory back after each case, only to fault it in again, would take a good part of a small case's time.
+void keep_freed_memory() {
+  constexpr int kMiB = 1 << 20;
+  mallopt(M_MMAP_THRESHOLD, 16 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+}
 
 // A stray write on the host, where OpenCL may run too, may have hit anything.
 bool wrote_astray(const Record& record) {
@@ -54,7 +62,7 @@ std::unique_ptr<Device> open_device(const Setting& setting, void* plugin_library
 }
 
 void serve(Server& server) {
-  KeptHeap heap;
+  keep_freed_memory();
   Inbox inbox(kChannelDescriptor);
   while (const std::optional<Message> message = inbox.receive(true)) {
     // An operator that is unknown here is another backend's own.
@@ -65,7 +73,6 @@ void serve(Server& server) {
     record.line = line;
     const bool fit = !known || server.is_fit_after(record);
     if (!send_message(kChannelDescriptor, {fit ? kAnswer : kLastAnswer, to_json_text(record)}) || !fit) return;
-    heap.trim_if_grown();
   }
 }
 
