@@ -298,6 +298,9 @@ def test_results_in_a_coarser_type_than_the_line_are_no_fault():
     refused = diff("inputs.npz", "half.npz", "--case", line)
     assert (refused.returncode, "Add dtype=f16" in refused.stderr) == (2, True)
     assert diff("inputs.npz", "half.npz", "--case", line + ",dtype=f16").returncode == 0
+    np.savez("inputs.npz", x=x[None])
+    np.savez("exact.npz", y=x[None].astype("f2"))
+    assert diff("inputs.npz", "exact.npz", "--case", "dropout:T=1,N=4,C=20,mode=eval").returncode == 0
 
 
 def test_files_of_other_formats_in_a_folder_are_named():

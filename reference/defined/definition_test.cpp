@@ -107,7 +107,8 @@ TEST(Description, MayBeSpacedAndSpeltAsPeopleType) {
       {"size: A = 2, B= 5,D =7\ninput: u [A, B + 1, D] uniform (0, 1)", "u{2,6,7}"},
       {"choice: kind = a | b\ninput: u[N] if (kind == a)\ninput: w[N] if(kind==b)", "u{3}"},
       {"input: u[N//2*2] if(N==3 && (C<2 || C>3))", "u{2}"},
-      {"input: u[N] if(1<N<5)\ninput: v[N] if(1<N<3)\ninput: w[N] if(2<=N+1==C>N | 0)", "u{3}w{3}"},
+      {"input: u[N] if(1<N<5)\ninput: v[N] if(1<N<3)\ninput: w[N] if(2<=N+1<=C>N | 0)", "u{3}w{3}"},
+      {"flag: a=1\ninput: u[N] if(N>2=a)\ninput: w[N] if(N>2!=a)", "u{3}"},
       {"input: u[N]\rinput: w[C]\r", "u{3}w{4}"},
       {"input:\u00a0u[N]\u00a0signs\r\n", "u{3}"},
   };

@@ -17,6 +17,8 @@ struct Infix {
   std::string_view sign;
   int binding;  // the higher, the tighter
   double (*apply)(double, double);
+
+  bool orders() const { return sign.find_first_of("<>") == 0; }
 };
 
 constexpr int kComparison = 3;
@@ -91,7 +93,7 @@ class ExpressionParser {
   Expression operation(int binding) {
     Expression left = operand();
     while (const Infix* infix = take_infix(binding)) {
-      if (infix->binding == kComparison) {
+      if (infix->orders()) {
         left = comparisons(std::move(left), infix);
         continue;
       }
@@ -105,7 +107,11 @@ class ExpressionParser {
   // 1<N<5 means 1<N & N<5. Read as in C, it would always hold.
   Expression comparisons(Expression first, const Infix* infix) {
     std::vector<std::pair<const Infix*, Expression>> links;
-    for (; infix != nullptr; infix = take_infix(kComparison - 1)) links.emplace_back(infix, operation(kComparison));
+    links.emplace_back(infix, operation(kComparison));
+    while (comes("<") || comes(">")) {
+      infix = take_infix(kComparison - 1);
+      links.emplace_back(infix, operation(kComparison));
+    }
     return [first = std::move(first), links = std::move(links)](const Variables& variables) {
       double left = first(variables);
       for (const auto& [comparison, side] : links) {

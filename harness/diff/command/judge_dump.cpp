@@ -57,7 +57,7 @@ std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, T
   return taken;
 }
 
-// Results that were saved in a coarser type would all miss their budgets.
+// A result that was saved in a coarser type may have missed its budget for that alone.
 void require_fine_enough(const TensorSpec& spec, DType saved, DType judged) {
   if (spec.integer || spec.role == Role::drawn_mask || saved == DType::i32) return;
   if (float_format(saved).digits >= float_format(judged).digits) return;
@@ -80,7 +80,6 @@ Tensors take_results(const Case& judged, const Tensors& reference, Tensors dumpe
     if (!problem.empty()) {
       record.findings.push_back({.kind = "shape-mismatch", .message = problem, .tensor = spec.name});
     } else if (found != dumped.end()) {
-      require_fine_enough(spec, found->second.dtype, judged.options.dtype());
       results[spec.name] = {spec.dtype(judged.options.dtype()), spec.shape(), std::move(found->second.values)};
     } else if (reference.contains(spec.name)) {
       record.findings.push_back(
@@ -103,7 +102,10 @@ Record judge_dump(const Case& judged, const std::optional<std::filesystem::path>
   const DType dtype = judged.options.dtype();
   Record record{.line = judged.line(), .op = judged.op->name, .dtype = std::string(dtype_name(dtype))};
   const Tensors given = reference ? load_part(*reference, "inputs") : Tensors{};
-  const Tensors results = take_results(judged, given, load_part(actual, "outputs"), record);
+  Tensors dumped = load_part(actual, "outputs");
+  std::map<std::string, DType> saved_as;
+  for (const auto& [name, tensor] : dumped) saved_as[name] = tensor.dtype;
+  const Tensors results = take_results(judged, given, std::move(dumped), record);
 
   Tensors inputs = generate_inputs(*judged.op, judged.options, judged.seed);
   const std::vector<std::string> taken = take_inputs(judged, given, inputs);
@@ -114,6 +116,9 @@ Record judge_dump(const Case& judged, const std::optional<std::filesystem::path>
                                        reference->string(), join(taken, ", ")));
   }
   const Verdict verdict = judge({*judged.op, judged.options, inputs, results, Precision::usual(dtype)});
+  for (const TensorVerdict& tensor : verdict.tensors) {
+    if (tensor.outcome == Outcome::fail) require_fine_enough(tensor.spec, saved_as.at(tensor.spec.name), dtype);
+  }
   record_verdict(verdict, results, Detail::everything, record);
   return record;
 }
