@@ -14,6 +14,7 @@ namespace lockstep {
 namespace {
 
 // Giving memory back after each case, only to fault it in again, would take a good part of a small case's time.
+// Large blocks stay mapped apart: reused, a backend's sparse calloc would be cleared whole and count against its limit.
 void keep_freed_memory() {
   constexpr int kMiB = 1 << 20;
   mallopt(M_MMAP_THRESHOLD, 16 * kMiB);
