@@ -38,7 +38,11 @@ def show(browser, tmp_path):
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-        browser.get((tmp_path / "out/report.html").as_uri())
+        address = (tmp_path / "out/report.html").as_uri()
+        browser.get(address)
+        # On a busy machine, `get` alone is no proof that this page has been read to its script.
+        loaded = "return document.URL === arguments[0] && document.readyState === 'complete'"
+        WebDriverWait(browser, 60, 0.05).until(lambda _: browser.execute_script(loaded, address))
         return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
 
     yield open_report
