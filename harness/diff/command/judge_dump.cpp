@@ -59,7 +59,7 @@ std::vector<std::string> take_inputs(const Case& judged, const Tensors& given, T
 
 // A result that was saved in a coarser type may have missed its budget for that alone.
 void require_fine_enough(const TensorSpec& spec, DType saved, DType judged) {
-  if (spec.integer || spec.role == Role::drawn_mask || saved == DType::i32) return;
+  if (spec.integer || saved == DType::i32) return;
   if (float_format(saved).digits >= float_format(judged).digits) return;
   throw bad_input(
       fmt::format("{0} was saved as {1}, and the case is in {2}. Add dtype={1} to the line, or save it as {2}.",
