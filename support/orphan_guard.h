@@ -2,9 +2,8 @@
 
 #include <sys/types.h>
 
-#include <optional>
+#include <cstdint>
 #include <string>
-#include <vector>
 
 namespace lockstep {
 
@@ -21,19 +20,15 @@ class OrphanGuard {
   OrphanGuard& operator=(const OrphanGuard&) = delete;
   ~OrphanGuard();
 
+  // Returns when they have gone.
   void kill_descendants() const;
 
  private:
   Survivors survivors_;
   std::string name_, value_;
-  int lifeline_ = -1;  // the watcher waits for it to close
+  uint64_t start_time_;  // of this process: no descendant is older
+  int lifeline_ = -1;    // the watcher waits for it to close
   pid_t watcher_ = -1;
 };
-
-// The process's children, theirs and so on, whichever group or session they have moved to.
-std::vector<pid_t> descendants_of(pid_t process);
-
-// The wait status of a child that is about to end. Nothing after some seconds, as when it is stuck in a driver.
-std::optional<int> await_end_of(pid_t child);
 
 }  // namespace lockstep

@@ -5,10 +5,12 @@ import json
 import os
 import random
 import resource
+import select
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -29,6 +31,17 @@ COMMANDS = {
     "diff": ("lockstep diff dump/inputs dump/inputs --out lockstep-out", 0),
 }
 every_command = pytest.mark.parametrize(("command", "code"), COMMANDS.values(), ids=COMMANDS)
+# Scripts that print a byte once their children are under way. These are hard to find, or slow to go once killed.
+AGAIN = 'sh -c "$S" sh $(($1 - 1))'
+ELUSIVE = {
+    "plain": "sleep 100 & echo",
+    "large": "dd if=/dev/zero bs=200M count=1 | { head -c 1; sleep 100; } &",
+    "in-exec": f"export S='[ $1 = 0 ] && exec sleep 100; exec {AGAIN}'; sh -c \"$S\" sh 9999 & echo",
+    "handing-on": f"export S='[ $1 = 0 ] && exec sleep 100; {AGAIN} &'; sh -c \"$S\" sh 9999; echo",
+    "no-main-thread": f"""{sys.executable} -uc 'import ctypes, threading, time
+threading.Thread(target=lambda: [time.sleep(0.02), print(), time.sleep(100)]).start()
+ctypes.CDLL(None).pthread_exit(None)' &""",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -138,11 +151,29 @@ def test_a_signal_in_the_middle_of_a_pass_is_no_crash(project):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_a_stopped_exec_takes_the_programs_children_with_it(project, stop):
-    with start(project, "lockstep exec -- sh -c 'sleep 600 & touch started; wait'", stdout=None) as process:
-        wait_until((project.folder / "started").exists)
-        process.send_signal(stop)
-        assert process.wait() != 0
+@pytest.mark.parametrize("script", ELUSIVE.values(), ids=ELUSIVE)
+def test_a_stopped_exec_takes_the_programs_children_with_it(project, script, stop):
+    project.write("program.sh", f"{script}\nsleep 100")
+    for _ in range(5):
+        with start(project, "lockstep exec -- sh program.sh") as process:
+            assert process.stdout.read(1)
+            process.send_signal(stop)
+            assert process.wait() != 0
+            # All of them hold the pipe. Only a command that could not wait for them may end before they have.
+            closed = select.poll()
+            closed.register(process.stdout, select.POLLHUP)
+            assert closed.poll(30_000 if stop == signal.SIGKILL else 0)
+
+
+def test_what_others_started_meanwhile_is_spared(project):
+    with start(project, "lockstep run mse:N=13 --backend ./mse.so", slip="children") as process:
+        wait_until(lambda: list(project.folder.glob("child-*")))
+        with start(project, "sleep 100") as plain, start(project, "env -i sleep 100") as blank:
+            process.terminate()
+            process.wait()
+            for stranger in (plain, blank):
+                stranger.terminate()
+            assert [plain.wait(), blank.wait()] == [-signal.SIGTERM] * 2
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])

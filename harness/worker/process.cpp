@@ -15,7 +15,7 @@
 
 #include "support/environment.h"
 #include "support/installation.h"
-#include "support/orphan_guard.h"
+#include "support/processes.h"
 #include "support/text.h"
 
 namespace lockstep {
@@ -130,7 +130,7 @@ int Process::end() {
   // The worker goes first, so that it does not see the others go. Any of them may have left its group.
   kill(id_, SIGKILL);
   kill(-id_, SIGKILL);
-  for (const pid_t descendant : descendants) kill(descendant, SIGKILL);
+  kill_and_await(descendants);
   return *(status_ = await_end_of(id_).value_or(SIGKILL));
 }
 

@@ -170,9 +170,7 @@ TEST(Worker, TakesTheChildrenOfAHungBackendWithIt) {
   ASSERT_EQ(outcome(record), "hang");
   const std::string child = record.notes.at(0).substr(record.notes[0].rfind('\n') + 1);
   ASSERT_GT(std::stoi(child), 0);
-  const auto lives = [&] { return fs::exists("/proc/" + child + "/cwd"); };
-  for (int waits = 0; waits < 1000 && lives(); ++waits) usleep(10'000);
-  EXPECT_FALSE(lives());
+  EXPECT_FALSE(fs::exists("/proc/" + child + "/cwd"));
 }
 
 TEST(Worker, LosesOnlyTheCaseThatKillsItSlow) {

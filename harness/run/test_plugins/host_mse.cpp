@@ -1,10 +1,12 @@
 // Squared error on the host, in f32 and without `reduction=none`. LOCKSTEP_TEST_SLIP names its mistake, if any.
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <clocale>
 #include <csignal>
+#include <cstdlib>
 #include <lockstep/plugin.hpp>
 
 #include "harness/worker/test_plugins/slips.h"
@@ -16,6 +18,10 @@ using lockstep::Call;
 // One in the worker's group, one in a session of its own, and one whose parent has gone too. With 13 rows it then
 // hangs.
 void start_children(int64_t rows) {
+  // Pages to give back make them slow to go.
+  constexpr size_t kBallast = 64 << 20;
+  static void* const ballast = mmap(nullptr, kBallast, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (ballast == MAP_FAILED) std::abort();
   for (const int kind : {0, 1, 2}) {
     if (fork() != 0) continue;
     if (kind > 0) setsid();

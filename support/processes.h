@@ -1,0 +1,29 @@
+// Finding processes, and waiting for their end. No wait is endless, since one may be stuck in a driver.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+// The process's children, theirs and so on, whichever group or session they have moved to.
+std::vector<pid_t> descendants_of(pid_t process);
+
+// In clock ticks since the machine started.
+uint64_t start_time_of(pid_t process);
+
+// Kills the processes, and waits until they have given back their memory and files.
+void kill_and_await(std::span<const pid_t> processes);
+
+// The same for every other process that started at `since` or later with `setting` ("NAME=value") in its environment.
+void kill_all_with(const std::string& setting, uint64_t since);
+
+// The wait status of a child that is about to end. Nothing if it does not.
+std::optional<int> await_end_of(pid_t child);
+
+}  // namespace lockstep
