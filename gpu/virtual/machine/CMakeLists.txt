@@ -10,7 +10,7 @@ foreach(folder code memory execution instructions)
   lockstep_glob(files *.cpp ${folder})
   set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_source_files_properties(machine.cpp operation.cpp PROPERTIES UNITY_GROUP memory)
+set_source_files_properties(launch_shape.cpp machine.cpp operation.cpp PROPERTIES UNITY_GROUP memory)
 set_source_files_properties(instructions/atomic.cpp instructions/control.cpp instructions/mbarrier.cpp
                             instructions/memory.cpp instructions/warp.cpp PROPERTIES UNITY_GROUP effects)
 set_source_files_properties(instructions/approximate.cpp instructions/convert.cpp instructions/floating.cpp

@@ -8,6 +8,7 @@
 #include "gpu/virtual/machine/code/float_environment.h"
 #include "gpu/virtual/machine/execution/block.h"
 #include "gpu/virtual/machine/execution/launch.h"
+#include "gpu/virtual/machine/launch_shape.h"
 #include "gpu/virtual/machine/state.h"
 #include "support/error.h"
 
@@ -23,53 +24,7 @@ Region& region_holding(const AddressSpace& memory, Address address, size_t size)
   return *region;
 }
 
-bool fits(const Dim3& shape, const Dim3& limit) {
-  return shape.x - 1 < limit.x && shape.y - 1 < limit.y && shape.z - 1 < limit.z;
-}
-
-std::string text_of(const Dim3& shape) { return fmt::format("({},{},{})", shape.x, shape.y, shape.z); }
-
-std::pair<LaunchRefusal, std::string> refusal_of(const Kernel& kernel, const LaunchShape& shape) {
-  if (!fits(shape.grid, limits::kGrid)) {
-    return {LaunchRefusal::bad_shape,
-            fmt::format("a grid of {} blocks is outside (1,1,1) to {}", text_of(shape.grid), text_of(limits::kGrid))};
-  }
-  if (!fits(shape.block, limits::kBlock) || shape.block.count() > limits::kThreadsPerBlock) {
-    return {LaunchRefusal::bad_shape,
-            fmt::format("a block of {} threads is outside (1,1,1) to {}, or has more than {} in all",
-                        text_of(shape.block), text_of(limits::kBlock), limits::kThreadsPerBlock)};
-  }
-  const auto threads = static_cast<uint32_t>(shape.block.count());
-  if (threads > kernel.max_threads) {
-    return {
-        LaunchRefusal::past_launch_bounds,
-        fmt::format("a block of {} threads is past the kernel's __launch_bounds__ of {}", threads, kernel.max_threads)};
-  }
-  if (shape.dynamic_shared_bytes > kernel.max_dynamic_shared_bytes) {
-    return {LaunchRefusal::too_much_shared,
-            fmt::format("{} bytes of dynamic shared memory are more than the {} that the kernel may have",
-                        shape.dynamic_shared_bytes, kernel.max_dynamic_shared_bytes)};
-  }
-  const int resident =
-      limits::kMultiprocessors * blocks_per_multiprocessor(kernel, threads, shape.dynamic_shared_bytes);
-  if (shape.cooperative && shape.grid.count() > static_cast<uint64_t>(resident)) {
-    return {LaunchRefusal::too_large_to_cooperate,
-            fmt::format("a cooperative grid of {} blocks is more than the {} that the device holds at once",
-                        shape.grid.count(), resident)};
-  }
-  return {LaunchRefusal::none, ""};
-}
-
 }  // namespace
-
-int blocks_per_multiprocessor(const Kernel& kernel, uint32_t threads, size_t dynamic_shared_bytes) {
-  if (threads == 0 || threads > kernel.max_threads || dynamic_shared_bytes > limits::kSharedPerMultiprocessor) return 0;
-  const uint32_t in_whole_warps = (threads + kWarpSize - 1) / kWarpSize * kWarpSize;
-  const size_t shared = std::max<size_t>(kernel.static_shared_bytes + dynamic_shared_bytes, 1);
-  return static_cast<int>(
-      std::min<size_t>({limits::kBlocksPerMultiprocessor, limits::kThreadsPerMultiprocessor / in_whole_warps,
-                        limits::kSharedPerMultiprocessor / shared}));
-}
 
 MachineState::MachineState(Settings settings) : settings(std::move(settings)), findings(this->settings.checks) {}
 MachineState::~MachineState() = default;
@@ -203,7 +158,7 @@ std::optional<AllocationInfo> Machine::variable(Module& module, std::string_view
 }
 
 LaunchRefusal Machine::validate(const Kernel& kernel, const LaunchShape& shape) {
-  const auto [refusal, reason] = refusal_of(kernel, shape);
+  const auto [refusal, reason] = refusal_of(kernel, shape_that_runs(kernel, shape));
   if (refusal == LaunchRefusal::none) return refusal;
   const std::string name = demangled(kernel.name);
   state_->findings.add({.kind = FindingKind::invalid_launch,
@@ -214,11 +169,11 @@ LaunchRefusal Machine::validate(const Kernel& kernel, const LaunchShape& shape) 
 
 LaunchOutcome Machine::launch(const Kernel& kernel, const LaunchShape& shape, std::span<const std::byte> arguments,
                               const Queue& queue) {
-  const bool has_shape = fits(shape.grid, limits::kGrid) && fits(shape.block, limits::kBlock) &&
-                         shape.block.count() <= limits::kThreadsPerBlock;
-  if (!has_shape || arguments.size() < kernel.parameter_bytes) throw defect("a launch was not validated");
+  const LaunchShape running = shape_that_runs(kernel, shape);
+  if (!fits_the_device(running) || arguments.size() < kernel.parameter_bytes)
+    throw defect("a launch was not validated");
   const FloatEnvironment environment(Rounding::nearest);
-  return Launch(*state_, *kernel.module->program(kernel.name), shape, arguments, queue).run();
+  return Launch(*state_, *kernel.module->program(kernel.name), running, arguments, queue).run();
 }
 
 Operation Machine::begin(std::string_view name, const Queue& queue) {

@@ -23,6 +23,7 @@ using Address = uint64_t;
 struct Dim3 {
   uint32_t x = 1, y = 1, z = 1;
   uint64_t count() const { return uint64_t{x} * y * z; }
+  bool operator==(const Dim3&) const = default;
 };
 
 // The card that is modelled.
@@ -70,6 +71,9 @@ struct Kernel {
   uint32_t max_threads = limits::kThreadsPerBlock;  // from __launch_bounds__
   int target = 0;                                   // 80 for sm_80
   size_t max_dynamic_shared_bytes = 0;              // the runtime may raise it: cudaFuncSetAttribute
+  std::optional<Dim3> block;                        // from __block_size__
+  Dim3 cluster;                                     // from __cluster_dims__ or __block_size__
+  bool grid_counts_clusters = false;
   Module* module = nullptr;
 };
 
@@ -82,7 +86,14 @@ struct LaunchShape {
 // How many blocks one multiprocessor holds at once.
 int blocks_per_multiprocessor(const Kernel& kernel, uint32_t threads, size_t dynamic_shared_bytes);
 
-enum class LaunchRefusal : uint8_t { none, bad_shape, too_much_shared, past_launch_bounds, too_large_to_cooperate };
+enum class LaunchRefusal : uint8_t {
+  none,
+  bad_shape,
+  too_much_shared,
+  past_launch_bounds,
+  broken_cluster,
+  too_large_to_cooperate
+};
 
 // What a card might have said. After a bad access a launch goes on without it; the last three end it.
 enum class LaunchOutcome : uint8_t { completed, misaligned, illegal_address, assertion, trap, deadlock };

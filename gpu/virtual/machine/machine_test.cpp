@@ -275,6 +275,50 @@ TEST(Machine, FindsCopiesOverTheirOwnSource) {
   EXPECT_THAT(copy({a, 8, 4, 8}, {a, 8, 4, 16}), ElementsAre("data-race"));
 }
 
+TEST(Machine, AtomicAddsKeepSubnormalsInSharedMemoryHoweverItIsAddressed) {
+  Rig rig;
+  const Address a = rig.upload(Words(2));
+  // Thread 0 adds in shared memory and thread 1 in global memory, by one instruction.
+  const Kernel& kernel =
+      rig.load(Rig::unit(R"(setp.eq.u32 %p0, %t, 0; cvta.shared.u64 %d0, s; selp.b64 %d0, %d0, %ag, %p0;
+      st.u32 [%d0], 3; atom.add.f32 %f0, [%d0], 0f00000004; ld.u32 %r0, [%d0]; st.u32 [%ag], %r0;)"));
+  rig.launch(kernel, {.block = {2}}, {a, 0});
+  EXPECT_THAT(rig.download<uint32_t>(a, 2), ElementsAre(7, 0));
+}
+
+Kernel& thread_counter(Rig& rig, const std::string& directives) {
+  std::string unit = Rig::unit("red.add.u32 [%a], 1;");
+  return rig.load(unit.insert(unit.find('{'), directives));
+}
+
+TEST(Machine, TakesTheShapeThatAKernelDeclares) {
+  const auto threads = [](const std::string& directives, const LaunchShape& shape) {
+    Rig rig;
+    const Address a = rig.upload(Words(1));
+    const Kernel& kernel = thread_counter(rig, directives);
+    EXPECT_EQ(rig.machine.validate(kernel, shape), LaunchRefusal::none) << directives;
+    rig.launch(kernel, shape, {a, 0});
+    return rig.download<uint32_t>(a, 1)[0];
+  };
+  EXPECT_EQ(threads(".maxntid 16, 2", {.grid = {3}}), 3);
+  EXPECT_EQ(threads(".reqntid 16, 2", {.grid = {3}}), 96);
+  EXPECT_EQ(threads(".reqntid 16, 2", {.grid = {3}, .block = {16, 2}}), 96);
+  EXPECT_EQ(threads(".explicitcluster .reqnctapercluster 2, 2, 1", {.grid = {4, 2}}), 8);
+  EXPECT_EQ(threads(".blocksareclusters .reqntid 16, 2, 1 .reqnctapercluster 2, 2, 1", {.grid = {3}}), 384);
+}
+
+TEST(Machine, RefusesAShapeThatAKernelRulesOut) {
+  const auto refusal = [](const std::string& directives, const LaunchShape& shape) {
+    Rig rig;
+    return rig.machine.validate(thread_counter(rig, directives), shape);
+  };
+  EXPECT_EQ(refusal(".reqntid 16, 2", {.block = {16}}), LaunchRefusal::past_launch_bounds);
+  EXPECT_EQ(refusal(".reqntid 16, 2", {.block = {32}}), LaunchRefusal::past_launch_bounds);
+  EXPECT_EQ(refusal(".reqnctapercluster 2, 2", {.grid = {4, 3}}), LaunchRefusal::broken_cluster);
+  EXPECT_EQ(refusal(".blocksareclusters .reqntid 1 .reqnctapercluster 4", {.grid = {(1U << 30) + 1}}),
+            LaunchRefusal::bad_shape);
+}
+
 TEST(Machine, LinksUnitsAndNamesWhatIsMissing) {
   Rig rig;
   const std::string caller =

@@ -1,9 +1,11 @@
 // PTX as it is written, with no meaning attached. Every string_view points into the text that was read.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -75,12 +77,17 @@ struct Body {
   std::vector<Position> positions;  // a call stands before what was inlined into it
 };
 
+using Extents = std::array<uint32_t, 3>;
+
 struct Function {
   std::string_view name;
   bool is_kernel = false, is_visible = false;
   std::vector<Variable> results, parameters;
   uint64_t max_threads = 0;  // 0 when not given
-  std::string_view body;     // with its braces; empty for a declaration
+  std::optional<Extents> block;
+  Extents cluster{1, 1, 1};
+  bool blocks_are_clusters = false;
+  std::string_view body;  // with its braces; empty for a declaration
 };
 
 struct Unit {

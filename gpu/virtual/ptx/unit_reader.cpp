@@ -24,18 +24,28 @@ void read_header(Lexer& lexer, Unit& unit) {
   lexer.expect("64");
 }
 
-// Of the directives between a signature and a body, only a bound on the block's size changes what may happen.
+// Those that are left out are 1.
+Extents read_extents(Lexer& lexer) {
+  Extents extents{1, 1, 1};
+  for (uint32_t& extent : extents) {
+    extent = static_cast<uint32_t>(std::max<uint64_t>(lexer.count(kLargestExtent), 1));
+    if (!lexer.accept(",")) break;
+  }
+  return extents;
+}
+
+// Of the directives between a signature and a body, only those on the launch's shape change what may happen.
 void read_tuning(Lexer& lexer, Function& function) {
   while (lexer.at_directive()) {
     const std::string_view directive = lexer.next();
     if (directive == ".pragma") lexer.skip_past(";");
-    uint64_t product = 1;
-    if (lexer.at_number()) {
-      do {
-        product = std::min(product * lexer.count(kLargestExtent), kLargestExtent);
-      } while (lexer.accept(","));
+    const Extents extents = lexer.at_number() ? read_extents(lexer) : Extents{1, 1, 1};
+    if (directive == ".maxntid" || directive == ".reqntid") {
+      function.max_threads = uint64_t{extents[0]} * extents[1] * extents[2];
     }
-    if (directive == ".maxntid" || directive == ".reqntid") function.max_threads = product;
+    if (directive == ".reqntid") function.block = extents;
+    if (directive == ".reqnctapercluster") function.cluster = extents;
+    if (directive == ".blocksareclusters") function.blocks_are_clusters = true;
   }
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 cudaError_t error_of(LaunchRefusal refusal) {
   if (refusal == LaunchRefusal::bad_shape) return cudaErrorInvalidConfiguration;
+  if (refusal == LaunchRefusal::broken_cluster) return cudaErrorInvalidClusterSize;
   return refusal == LaunchRefusal::too_large_to_cooperate ? cudaErrorCooperativeLaunchTooLarge : cudaErrorInvalidValue;
 }
 

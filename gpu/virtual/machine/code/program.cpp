@@ -40,6 +40,10 @@ Program::Program(Module& module, size_t kernel) {
                                       code_map_->name(), kMostArgumentBytes));
   }
   if (source->max_threads != 0) kernel_.max_threads = std::min<uint64_t>(source->max_threads, kernel_.max_threads);
+  const auto dim3 = [](const ptx::Extents& extents) { return Dim3{extents[0], extents[1], extents[2]}; };
+  if (source->block) kernel_.block = dim3(*source->block);
+  kernel_.cluster = dim3(source->cluster);
+  kernel_.grid_counts_clusters = source->blocks_are_clusters;
 
   for (std::vector<size_t> to_decode = {kernel}; !to_decode.empty();) {
     const size_t number = to_decode.back();

@@ -72,14 +72,14 @@ void update_lanes(Warp& warp, const Instruction& instruction, const Target& targ
 
 }  // namespace
 
-void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpdate update) {
+void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpdate update, AtomicUpdate shared_update) {
   Warp& warp = warp_of(registers);
   Targets targets(warp, instruction, "atomic write");
   for (Target target; targets.next(target);) {
     if (static_cast<AtomicKind>(instruction.mode) == AtomicKind::compare_and_swap) excuse_seeding_loads(warp, target);
     // The access is ordered after what it acquires, and before the time that its release takes.
     Time time = warp.order.now;
-    update_lanes(warp, instruction, target, update);
+    update_lanes(warp, instruction, target, target.shared != nullptr ? shared_update : update);
     std::swap(warp.order.now, time);
     check_races(warp, instruction, target, AccessKind::atomic_write);
     warp.order.now = time;

@@ -27,10 +27,10 @@ void link_accesses(Function& function, bool is_portable);
 using AtomicUpdate = uint64_t (*)(uint64_t old, uint64_t a, uint64_t b);
 enum class AtomicKind : uint8_t { update, exchange, compare_and_swap };
 // Inputs: the address, then one operand for each element, or two for a compare-and-swap. The mode is an AtomicKind.
-void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpdate update);
-template <AtomicUpdate Update>
+void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpdate update, AtomicUpdate shared_update);
+template <AtomicUpdate Update, AtomicUpdate SharedUpdate = Update>
 void atomic(Registers& registers, const Instruction& instruction) {
-  run_atomic(registers, instruction, Update);
+  run_atomic(registers, instruction, Update, SharedUpdate);
 }
 
 // Inputs: the address, and how many bytes to read. The rest of the outputs become zeros.

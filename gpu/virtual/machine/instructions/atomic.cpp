@@ -54,17 +54,17 @@ Bits add_halves(Bits old, Bits a, Bits) {
   return half(0) | half(16);
 }
 
-Handler adder(Decoder& decoder, Type type, Space space) {
+Handler adder(Decoder& decoder, Type type) {
   if (is_integer(type)) return atomic<add>;
-  if (type == Type::f32) return space == Space::shared ? atomic<add_f32<false>> : atomic<add_f32<true>>;
+  if (type == Type::f32) return atomic<add_f32<true>, add_f32<false>>;
   if (type == Type::f64) return atomic<add_f64>;
   if (type == Type::f16 || type == Type::f16x2) return atomic<add_halves<from_f16, to_f16>>;
   if (type == Type::bf16 || type == Type::bf16x2) return atomic<add_halves<from_bf16, to_bf16>>;
   decoder.unsupported();
 }
 
-Handler take_update(Decoder& decoder, Type type, Space space) {
-  if (decoder.take("add")) return adder(decoder, type, space);
+Handler take_update(Decoder& decoder, Type type) {
+  if (decoder.take("add")) return adder(decoder, type);
   if (decoder.take("min")) return for_integer(decoder, type, []<class T>(T) -> Handler { return atomic<minimum<T>>; });
   if (decoder.take("max")) return for_integer(decoder, type, []<class T>(T) -> Handler { return atomic<maximum<T>>; });
   constexpr Handler kOthers[] = {atomic<bit_and>, atomic<bit_or>, atomic<bit_xor>, atomic<increment>,
@@ -83,7 +83,7 @@ void decode_atomic(Decoder& decoder) {
                           : decoder.take("exch") ? AtomicKind::exchange
                                                  : AtomicKind::update;
   if (access.element_size == 1 || (kind != AtomicKind::update && access.elements != 1)) decoder.unsupported();
-  const Handler handler = kind == AtomicKind::update     ? take_update(decoder, type, access.space)
+  const Handler handler = kind == AtomicKind::update     ? take_update(decoder, type)
                           : kind == AtomicKind::exchange ? atomic<exchange>
                                                          : atomic<compare_and_swap>;
 

@@ -1,0 +1,20 @@
+// The grids and blocks that a kernel may be launched with.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "gpu/virtual/machine/machine.h"
+
+namespace lockstep::vgpu {
+
+// A kernel with __block_size__ takes a block of one thread to mean that size, and may have its grid counted in
+// clusters.
+LaunchShape shape_that_runs(const Kernel& kernel, LaunchShape asked);
+
+bool fits_the_device(const LaunchShape& shape);
+
+// With the reason in words.
+std::pair<LaunchRefusal, std::string> refusal_of(const Kernel& kernel, const LaunchShape& shape);
+
+}  // namespace lockstep::vgpu
