@@ -27,6 +27,11 @@ bool tells_more(const Record& record, const Record& example) {
   return record.budget_used.value_or(0) > example.budget_used.value_or(0);
 }
 
+// The order in which cases end must not show in a report.
+bool replaces(const Record& record, const Record& example) {
+  return tells_more(record, example) || (!tells_more(example, record) && record.index < example.index);
+}
+
 }  // namespace
 
 void Abridger::add(Record record, std::vector<Record>& kept) {
@@ -38,7 +43,7 @@ void Abridger::add(Record record, std::vector<Record>& kept) {
 
   Record& example = kept.at(place->second);
   const int64_t cases = example.stands_for + 1;
-  if (tells_more(record, example)) example = std::move(record);
+  if (replaces(record, example)) example = std::move(record);
   example.stands_for = cases;
   left_out_any_ = true;
 }

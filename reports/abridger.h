@@ -9,7 +9,8 @@
 namespace lockstep {
 
 // Keeps a long run's memory flat. The first records are kept whole. Of the later ones that every summary would count
-// together, one stays and stands for the others: the smallest failure, or the pass with the least headroom.
+// together, one stays and stands for the others: the smallest failure, or the pass with the least headroom. Of equals,
+// the first in the plan stays.
 class Abridger {
  public:
   static constexpr int64_t kWholeFailures = 2'000, kWholeOthers = 10'000;
