@@ -90,7 +90,8 @@ def test_versions_and_cards():
     [("__builtin_trap()", "signal"), ('for (;;) __asm__("")', "takes more than"), ("return 34", "stub")],
 )
 def test_a_broken_driver_is_reported(on_start, words):
-    checkup = doctor(**driver(on_start=on_start), LOCKSTEP_DRIVER_TIME_LIMIT="0.5s")
+    limit = {"LOCKSTEP_DRIVER_TIME_LIMIT": "0.5s"} if words == "takes more than" else {}
+    checkup = doctor(**driver(on_start=on_start), **limit)
     problem = problems(checkup)["driver-fails"]
     assert words in problem["message"] + problem["remedy"]
     assert checkup["driver"]["cuda"] == "13.0"
