@@ -91,7 +91,14 @@ void File::append(std::string_view text) {
 }
 
 // Some network file systems have no locks, and working unlocked there beats not working.
-bool File::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::try_lock() {
+  // A child that was being started when its parent was killed holds the parent's lock for a moment longer.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    ::usleep(10'000);
+  }
+  return false;
+}
 
 std::string read_file(const std::filesystem::path& path) {
   const File file = File::for_reading(path);

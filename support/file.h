@@ -25,7 +25,7 @@ class File {
   void read_at(uint64_t offset, std::span<std::byte> bytes) const;
   // All of the text, or none of it.
   void append(std::string_view text);
-  // False if another holds the lock, which lasts as long as this object.
+  // False if another still holds the lock after a second. It lasts as long as this object.
   bool try_lock();
 
  private:

@@ -24,7 +24,8 @@ OrphanGuard::OrphanGuard(Survivors survivors)
   watcher_ = fork();
   if (watcher_ == 0) {
     setsid();  // out of the reach of what is sent to our group
-    for (const int awaited : {ends[1], STDOUT_FILENO, STDERR_FILENO}) close(awaited);
+    close(ends[1]);
+    close_all_but(ends[0]);
     char nothing = 0;
     while (read(ends[0], &nothing, 1) != 0 && errno == EINTR) {
     }

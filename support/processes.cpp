@@ -111,10 +111,10 @@ Sighting look_at(pid_t process, const std::string& setting, uint64_t since) {
   if (('\0' + environment).find('\0' + setting + '\0') != std::string::npos) return Sighting::wanted;
 
   // In the middle of exec, and from the start of its exit, a process shows no environment or a part of it.
+  static const bool kernel_tells = TaskStatus(folder_of(getpid())).has_program();  // a sandbox's may not
   const TaskStatus afterwards(*thread);
-  const bool shown =
-      afterwards.has_program() ? environment.size() >= afterwards.environment_bytes() : !environment.empty();
-  return shown ? Sighting::stranger : Sighting::unclear;
+  const bool is_whole = afterwards.has_program() && environment.size() == afterwards.environment_bytes();
+  return is_whole || !kernel_tells ? Sighting::stranger : Sighting::unclear;
 }
 
 }  // namespace
@@ -151,6 +151,13 @@ void kill_all_with(const std::string& setting, uint64_t since) {
     }
     return only_strangers;
   });
+}
+
+void close_all_but(int kept) {
+  if (kept != STDIN_FILENO) close(STDIN_FILENO);
+  for (const int descriptor : ids_in("/proc/self/fd")) {
+    if (descriptor != kept) close(descriptor);
+  }
 }
 
 std::optional<int> await_end_of(pid_t child) {

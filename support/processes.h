@@ -23,6 +23,9 @@ void kill_and_await(std::span<const pid_t> processes);
 // The same for every other process that started at `since` or later with `setting` ("NAME=value") in its environment.
 void kill_all_with(const std::string& setting, uint64_t since);
 
+// Closes the files that this process has inherited, and with them lets go of their locks.
+void close_all_but(int kept);
+
 // The wait status of a child that is about to end. Nothing if it does not.
 std::optional<int> await_end_of(pid_t child);
 

@@ -52,6 +52,7 @@ Command list_command() {
       .flags = {{"json", "", "Print JSON."},
                 {"backend", "NAME|PATH", "Show this backend, not the built-in ones. May be repeated.", true}},
       .examples = {"lockstep list", "lockstep list lstm", "lockstep list --json --backend build/libgru.so"},
+      .runs_backends = true,
       .run = list,
   };
 }

@@ -1,6 +1,7 @@
 """Faults of the machine. No finished result is lost, no process is left, and no broken run exits 0."""
 
 import contextlib
+import fcntl
 import json
 import os
 import random
@@ -31,11 +32,11 @@ COMMANDS = {
     "diff": ("lockstep diff dump/inputs dump/inputs --out lockstep-out", 0),
 }
 every_command = pytest.mark.parametrize(("command", "code"), COMMANDS.values(), ids=COMMANDS)
-# Scripts that print a byte once their children are under way. These are hard to find, or slow to go once killed.
+# Scripts that print an empty line once their children are under way. These are hard to find, or slow to go once killed.
 AGAIN = 'sh -c "$S" sh $(($1 - 1))'
 ELUSIVE = {
     "plain": "sleep 100 & echo",
-    "large": "dd if=/dev/zero bs=200M count=1 | { head -c 1; sleep 100; } &",
+    "large": "dd if=/dev/zero bs=200M count=1 | { head -c 1 >/dev/null; echo; sleep 100; } &",
     "in-exec": f"export S='[ $1 = 0 ] && exec sleep 100; exec {AGAIN}'; sh -c \"$S\" sh 9999 & echo",
     "handing-on": f"export S='[ $1 = 0 ] && exec sleep 100; {AGAIN} &'; sh -c \"$S\" sh 9999; echo",
     "no-main-thread": f"""{sys.executable} -uc 'import ctypes, threading, time
@@ -67,6 +68,15 @@ def processes(project):
         with contextlib.suppress(OSError):
             if (entry / "cwd").readlink() == project.folder:
                 found.append(int(entry.name))
+    return found
+
+
+def holders(project, path):
+    found = set()
+    for process in processes(project):
+        with contextlib.suppress(OSError):
+            if any(descriptor.readlink() == path for descriptor in Path(f"/proc/{process}/fd").iterdir()):
+                found.add(process)
     return found
 
 
@@ -152,11 +162,13 @@ def test_a_signal_in_the_middle_of_a_pass_is_no_crash(project):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 @pytest.mark.parametrize("script", ELUSIVE.values(), ids=ELUSIVE)
-def test_a_stopped_exec_takes_the_programs_children_with_it(project, script, stop):
+def test_a_stopped_exec_takes_the_programs_children_with_it(project, script, stop, monkeypatch):
+    for number in range(4):  # so that an environment takes many reads
+        monkeypatch.setenv(f"PADDING_{number}", "x" * 100_000)
     project.write("program.sh", f"{script}\nsleep 100")
     for _ in range(5):
         with start(project, "lockstep exec -- sh program.sh") as process:
-            assert process.stdout.read(1)
+            assert process.stdout.readline() == b"\n"
             process.send_signal(stop)
             assert process.wait() != 0
             # All of them hold the pipe. Only a command that could not wait for them may end before they have.
@@ -232,6 +244,26 @@ def test_a_second_command_on_one_folder_exits_3_and_harms_nothing(project, comma
         assert whole_lines(project) == before
         process.kill()
     project.shell(command, code, slip="wide-sum")
+
+
+def test_a_lock_that_is_about_to_go_is_waited_for(project):
+    path = project.folder / "stored/.lockstep-lock"
+    with path.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with start(project, "lockstep diff dump/inputs dump/inputs --out stored") as process:
+            wait_until(lambda: process.poll() is not None or holders(project, path))
+            time.sleep(0.02)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            assert process.wait() == 0
+
+
+def test_nothing_that_may_outlive_a_command_holds_its_lock(project):
+    with start(project, "lockstep exec --out lockstep-out -- sh -c 'echo; sleep 100'") as process:
+        assert process.stdout.readline() == b"\n"
+        try:
+            wait_until(lambda: holders(project, project.folder / "lockstep-out/.lockstep-lock") == {process.pid})
+        finally:
+            process.kill()
 
 
 def test_earlier_runs_are_pruned_but_replays_never_push_a_run_out(project):
