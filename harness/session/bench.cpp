@@ -87,8 +87,7 @@ std::optional<Record> Bench::attempt_on_a_working_card(const Job& job, const Dea
   std::string lost_card;
   while (take_card(tried)) {
     const bool suspect = !lost_card.empty();
-    const auto alone = suspect ? setup_.cards->reserve(*card_) : std::unique_lock<std::shared_mutex>();
-    const auto shared = suspect ? std::shared_lock<std::shared_mutex>() : setup_.cards->share(*card_);
+    const CardPool::Hold hold = setup_.cards->hold(*card_, tried, suspect);
     if (setup_.cards->is_lost_to(*card_, tried) || (suspect && !card_works(tried, false))) continue;
 
     std::optional<Record> record = attempt_here(job, deadline);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "support/error.h"
 #include "support/terminal.h"
@@ -88,14 +89,20 @@ void CardPool::vouch_for(int card, const Record& wrong) {
   if (wrong.status == Status::fail) ++seats_[card].vouched[cause_of(wrong)];
 }
 
-std::shared_lock<std::shared_mutex> CardPool::share(int card) {
-  const std::lock_guard turn(seats_[card].turn);
-  return std::shared_lock(seats_[card].use);
-}
-
-std::unique_lock<std::shared_mutex> CardPool::reserve(int card) {
-  const std::lock_guard turn(seats_[card].turn);
-  return std::unique_lock(seats_[card].use);
+CardPool::Hold CardPool::hold(int card, const Case& tried, bool alone) {
+  const std::vector<int> used = cards_used(card, tried);
+  Hold held;
+  // Each once and in one order, so that no two cases wait for each other.
+  for (const int each : std::set(used.begin(), used.end())) {
+    Seat& seat = seats_[each];
+    const std::lock_guard turn(seat.turn);
+    if (alone) {
+      held.reserved.emplace_back(seat.use);
+    } else {
+      held.shared.emplace_back(seat.use);
+    }
+  }
+  return held;
 }
 
 std::vector<std::string> CardPool::losses() const {

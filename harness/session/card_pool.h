@@ -36,9 +36,12 @@ class CardPool {
   bool needs_examining(int card, const Record& wrong);
   void vouch_for(int card, const Record& wrong);
 
-  // Held while a case runs, beside others or with the card to itself.
-  std::shared_lock<std::shared_mutex> share(int card);
-  std::unique_lock<std::shared_mutex> reserve(int card);
+  // Held while a case runs: every card that it uses, beside others or `alone`.
+  struct Hold {
+    std::vector<std::shared_lock<std::shared_mutex>> shared;
+    std::vector<std::unique_lock<std::shared_mutex>> reserved;
+  };
+  Hold hold(int card, const Case& tried, bool alone);
 
   // One sentence for each lost card.
   std::vector<std::string> losses() const;
