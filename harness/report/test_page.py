@@ -33,14 +33,14 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     def open_report(records, width=1200, scheme="light", **manifest):
-        report(write_run(tmp_path / "run", records, **manifest), "--out", tmp_path / "out")
+        done = report(write_run(tmp_path / "run", records, **manifest), "--out", tmp_path / "out")
+        assert (tmp_path / "out/report.html").exists(), done.stderr
         screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
         address = (tmp_path / "out/report.html").as_uri()
         browser.get(address)
-        # On a busy machine, `get` alone is no proof that this page has been read to its script.
         loaded = "return document.URL === arguments[0] && document.readyState === 'complete'"
         WebDriverWait(browser, 60, 0.05).until(lambda _: browser.execute_script(loaded, address))
         return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
