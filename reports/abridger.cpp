@@ -27,7 +27,7 @@ bool tells_more(const Record& record, const Record& example) {
   return record.budget_used.value_or(0) > example.budget_used.value_or(0);
 }
 
-// The order in which cases end must not show in a report.
+// Which of them stays must not depend on which ended first.
 bool replaces(const Record& record, const Record& example) {
   return tells_more(record, example) || (!tells_more(example, record) && record.index < example.index);
 }

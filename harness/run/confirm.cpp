@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "reports/conclusion.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -45,13 +46,19 @@ Record Confirmer::confirm(Bench& bench, const Case& tried, Record failed) {
   if (earlier.empty() || takes_cards_down(failed)) return failed;
   std::unique_lock lock(mutex_);
   History& shared = by_cause_[cause_of(failed)];
+  // The one that the reports will lead with is never taken on trust.
+  const auto would_lead = [&](const Record& record) {
+    return !shared.example || is_better_example(record, *shared.example);
+  };
+  if (shared.alone >= kConfirmedOfACause && shared.searched == 0 && !would_lead(failed)) return failed;
   const History history = shared;
   lock.unlock();
-  if (history.alone >= kConfirmedOfACause && history.searched == 0) return failed;
 
   if (Record fresh = bench.run_fresh(tried); is_new_failure(fresh)) {
+    fresh.index = failed.index;
     lock.lock();
     ++shared.alone;
+    if (cause_of(fresh) == cause_of(failed) && would_lead(fresh)) shared.example = fresh;
     return fresh;
   }
   const auto fails_after = [&](const Lines& lines) { return is_new_failure(bench.run_fresh(tried, lines)); };

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Confirmer {
  private:
   struct History {
     int alone = 0, searched = 0;
+    std::optional<Record> example;      // the best of those that failed alone
     std::vector<std::string> culprits;  // the earlier lines that the last such failure needed
   };
 

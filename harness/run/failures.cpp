@@ -67,6 +67,7 @@ void shrink_one_of_each_cause(Session& session, const Setup& setup, double secon
       chosen.push_back(&records[example - records.data()]);
   }
   if (chosen.empty() || seconds <= 0) return;
+  std::stable_sort(chosen.begin(), chosen.end(), [](const Record* a, const Record* b) { return a->index < b->index; });
 
   const Deadline deadline(seconds);
   const int jobs = std::min(session.jobs(setup), static_cast<int>(chosen.size()));

@@ -95,8 +95,8 @@ void Sweep::check(Bench& bench, const Case& tried, int64_t index) {
   if (session_.has_stored(setup_, index, tried)) return;
   if (std::ssize(bench.earlier_lines()) >= kCasesOfAProcess && !has_few_cases_left()) bench.restart();
   Record record = bench.run(tried);
-  if (is_new_failure(record)) record = confirmer_.confirm(bench, tried, std::move(record));
   record.index = index;
+  if (is_new_failure(record)) record = confirmer_.confirm(bench, tried, std::move(record));
 
   const std::lock_guard lock(mutex_);
   if (is_new_failure(record) && causes_.insert(cause_of(record)).second) {

@@ -1,5 +1,6 @@
 """`run`, `replay` and `list`, as a user types them."""
 
+import contextlib
 import json
 import os
 import pty
@@ -101,6 +102,22 @@ def test_a_failure_that_needs_an_earlier_case_replays_with_it(project):
     project.shell(replay, 1, slip="state")
 
 
+@pytest.mark.parametrize("shrink_time", ["0", "30s"])
+def test_the_example_of_a_cause_replays_however_late_it_came(project, shrink_time):
+    cases = "mse:N=2 mse:N=20 mse:N=21 mse:N=13 mse:N=5"
+    command = f"lockstep run {cases} --backend ./mse.so --jobs 1 --shrink-time {shrink_time}"
+    (replay,) = (line for line in project.shell(command, 1, slip="state").splitlines() if "lockstep replay" in line)
+    assert replay.endswith("--after mse:N=13,C=7,seed=1")
+    project.shell(replay, 1, slip="state")
+
+
+def test_past_failures_are_listed_in_the_order_of_the_plan(project):
+    command = "lockstep run mse:N=13,C=41,reduction=sum mse:N=2 --backend ./mse.so --jobs 2 --failures past.txt"
+    project.shell(command, 1, slip="slow-first")
+    lines = [line for line in (project.folder / "past.txt").read_text().splitlines() if line.startswith("mse")]
+    assert ["C=41" in line for line in lines] == [True, False]
+
+
 def test_a_replay_says_where_the_run_that_it_displaces_went(project):
     project.shell(f"{RUN} --cases 9 && {RUN} --cases 9")
     assert "is now in lockstep-out/earlier/2." in project.shell("lockstep replay mse --backend ./mse.so")
@@ -158,7 +175,10 @@ def test_a_terminal_shows_progress_and_honours_no_color(project, no_color):
     environment = project.environment(TERM="xterm", NO_COLOR=no_color)
     subprocess.run(f"{RUN} --time 1s".split(), cwd=project.folder, env=environment, stdout=theirs, check=False)
     os.close(theirs)
-    shown = os.read(ours, 1 << 16).decode(errors="replace")
+    shown = ""
+    with contextlib.suppress(OSError):  # a terminal's end of file
+        while piece := os.read(ours, 1 << 16):
+            shown += piece.decode(errors="replace")
     os.close(ours)
     assert " cases: " in shown
     assert ("m" + "PASS\x1b[0m" in shown) == (not no_color)

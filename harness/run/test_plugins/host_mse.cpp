@@ -45,8 +45,10 @@ struct SquaredError {
     if (slip("crash") && rows == 13) std::raise(SIGSEGV);
     const bool first_time = slip("terminated-once") && open("terminated", O_CREAT | O_EXCL | O_CLOEXEC, 0600) >= 0;
     if (first_time || (slip("terminated") && rows == 13)) std::raise(SIGTERM);
+    if (slip("slow-first") && rows == 13) usleep(100'000);
     while (slip("hang") && rows == 13) pause();
-    const bool wrong = (slip("state") && spoilt && rows == 5) || (slip("rare") && ++calls % 7 == 0) || slip("loss");
+    const bool wrong = (slip("state") && (rows >= 20 || (spoilt && rows == 5))) || (slip("rare") && ++calls % 7 == 0) ||
+                       slip("loss") || (slip("slow-first") && call.text("reduction") == "mean");
     spoilt = spoilt || rows == 13;
 
     const T *x = call.input<T>("x"), *target = call.input<T>("target");
@@ -58,7 +60,7 @@ struct SquaredError {
   void backward(Call& call) {
     const T *x = call.input<T>("x"), *target = call.input<T>("target");
     const double scale = 2 * double{*call.input<T>("dloss")} / divisor(call);
-    const bool narrow = slip("wide-sum") && call.text("reduction") == "sum";
+    const bool narrow = (slip("wide-sum") || slip("slow-first")) && call.text("reduction") == "sum";
     const int64_t width = call.integer("C");
     T* dx = call.output<T>("dx");
     for (int64_t i = 0; i < call.count("x"); ++i) {
