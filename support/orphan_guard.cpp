@@ -23,8 +23,8 @@ OrphanGuard::OrphanGuard(Survivors survivors)
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
   watcher_ = fork();
   if (watcher_ == 0) {
-    setsid();  // out of the reach of what is sent to our group
-    close(ends[1]);
+    setsid();        // out of the reach of what is sent to our group
+    close(ends[1]);  // also where there is no /proc to list it
     close_all_but(ends[0]);
     char nothing = 0;
     while (read(ends[0], &nothing, 1) != 0 && errno == EINTR) {

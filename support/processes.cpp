@@ -18,18 +18,17 @@
 namespace lockstep {
 namespace {
 
-// False if it has not come true after about ten seconds.
+// Gives up after ten seconds.
 template <class Condition>
-bool comes_true(Condition condition) {
+void wait_until(Condition condition) {
   using Clock = std::chrono::steady_clock;
   constexpr Clock::duration kLongestPause = std::chrono::milliseconds(2);
   const auto deadline = Clock::now() + std::chrono::seconds(10);
   for (Clock::duration pause = std::chrono::microseconds(100); !condition(); pause += pause / 4) {
-    if (Clock::now() > deadline) return false;
+    if (Clock::now() > deadline) return;
     pause = std::min(pause, kLongestPause);
     std::this_thread::sleep_for(pause);
   }
-  return true;
 }
 
 // What is under /proc may vanish at any moment, and then reads as empty.
@@ -134,12 +133,12 @@ uint64_t start_time_of(pid_t process) { return TaskStatus(folder_of(process)).st
 
 void kill_and_await(std::span<const pid_t> processes) {
   for (const pid_t process : processes) kill(process, SIGKILL);
-  comes_true([&] { return std::ranges::all_of(processes, has_ended); });
+  wait_until([&] { return std::ranges::all_of(processes, has_ended); });
 }
 
 void kill_all_with(const std::string& setting, uint64_t since) {
   std::set<pid_t> settled{getpid()};
-  comes_true([&] {
+  wait_until([&] {
     bool only_strangers = true;
     for (const pid_t process : ids_in("/proc")) {
       if (settled.contains(process)) continue;
@@ -163,7 +162,7 @@ void close_all_but(int kept) {
 std::optional<int> await_end_of(pid_t child) {
   int status = 0;
   pid_t ended = 0;
-  comes_true([&] { return (ended = waitpid(child, &status, WNOHANG)) != 0; });
+  wait_until([&] { return (ended = waitpid(child, &status, WNOHANG)) != 0; });
   return ended == child ? std::optional(status) : std::nullopt;
 }
 

@@ -13,6 +13,8 @@ bool fits(const Dim3& shape, const Dim3& limit) {
   return shape.x - 1 < limit.x && shape.y - 1 < limit.y && shape.z - 1 < limit.z;
 }
 
+bool block_fits(const Dim3& block) { return fits(block, limits::kBlock) && block.count() <= limits::kThreadsPerBlock; }
+
 std::string text_of(const Dim3& shape) { return fmt::format("({},{},{})", shape.x, shape.y, shape.z); }
 
 // One that overflows stays past the limits.
@@ -31,17 +33,14 @@ LaunchShape shape_that_runs(const Kernel& kernel, LaunchShape asked) {
   return asked;
 }
 
-bool fits_the_device(const LaunchShape& shape) {
-  return fits(shape.grid, limits::kGrid) && fits(shape.block, limits::kBlock) &&
-         shape.block.count() <= limits::kThreadsPerBlock;
-}
+bool fits_the_device(const LaunchShape& shape) { return fits(shape.grid, limits::kGrid) && block_fits(shape.block); }
 
 std::pair<LaunchRefusal, std::string> refusal_of(const Kernel& kernel, const LaunchShape& shape) {
   if (!fits(shape.grid, limits::kGrid)) {
     return {LaunchRefusal::bad_shape,
             fmt::format("a grid of {} blocks is outside (1,1,1) to {}", text_of(shape.grid), text_of(limits::kGrid))};
   }
-  if (!fits(shape.block, limits::kBlock) || shape.block.count() > limits::kThreadsPerBlock) {
+  if (!block_fits(shape.block)) {
     return {LaunchRefusal::bad_shape,
             fmt::format("a block of {} threads is outside (1,1,1) to {}, or has more than {} in all",
                         text_of(shape.block), text_of(limits::kBlock), limits::kThreadsPerBlock)};
