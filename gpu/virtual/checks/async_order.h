@@ -1,8 +1,7 @@
-// What the checks remember of a launch's asynchronous work, proxy fences and overlap with the launch before.
+// What the checks remember of a launch's asynchronous work and proxy fences.
 #pragma once
 
 #include <map>
-#include <set>
 #include <vector>
 
 #include "gpu/virtual/memory/async_ledger.h"
@@ -43,18 +42,10 @@ struct ProxyFence {
   SyncGraph::Node known;
 };
 
-// The kernel that ran last on a stream.
-struct Predecessor {
-  Time start = 0, end = 0;
-  std::set<Site> late_reads;  // those that a block made after it had let its dependents start
-};
-
 struct AsyncOrder {
   std::vector<AsyncWork> works;                        // in order of issue
   std::map<uint64_t, std::vector<ProxyFence>> fences;  // by block, in order of time
   const std::byte* stored_bytes = nullptr;             // what the bulk store that is being checked will write
-  const Predecessor* predecessor = nullptr;            // if the launch may begin before that has ended
-  std::set<Site> late_reads;
 
   AsyncWork& work(WorkId id) { return works[id - 1]; }
 };

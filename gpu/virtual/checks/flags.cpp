@@ -94,8 +94,7 @@ void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& ta
 }
 
 bool are_used_as_flag(const LaunchChecks& checks, Stamp earlier, Stamp later) {
-  const auto is_strong = [](Stamp access) { return is_atomic(stamps::kind(access)) || stamps::is_volatile(access); };
-  if (!is_strong(earlier) || !is_strong(later)) return false;
+  if (!stamps::is_strong(earlier) || !stamps::is_strong(later)) return false;
   // How another launch used its sites is forgotten, so it gets the benefit of the doubt.
   if (stamps::time(earlier) < checks.timeline.start()) {
     return is_atomic(stamps::kind(earlier)) || is_atomic(stamps::kind(later));

@@ -119,6 +119,7 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   block.turns.clear();
   block.released = {};
   block.has_used_sync_graph = block.has_taken_lock = block.is_in_cluster = block.has_let_dependents_start = false;
+  block.first_wait = 0;
   block.acquired = {};
   block.acquired_too_narrowly = block.heard = kNothing;
   if (!block.cached_lines.empty()) block.cached_lines = decltype(block.cached_lines)();
@@ -126,6 +127,7 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   for (WarpOrder& warp : block.warps) {
     warp.synced = warp.converged = warp.has_fenced = warp.about_to_raise = warp.has_just_observed = 0;
     warp.unacquired = {};
+    warp.has_waited = 0;
     warp.seen.clear();
     warp.known = warp.fenced_for_block = warp.fenced_for_device = {};
     warp.recent_loads.clear();
@@ -154,6 +156,15 @@ void order_block(LaunchChecks& checks, BlockOrder& block) {
 void arrive_at_barrier(CheckedWarp& warp, uint32_t barrier) {
   Node& released = warp.block_order().released[barrier];
   released = warp.checks().order.graph.join(released, release(warp, warp.active));
+}
+
+void arrive_with_reads(CheckedWarp& warp, uint32_t barrier) {
+  SyncGraph& graph = warp.checks().order.graph;
+  Node& released = warp.block_order().released[barrier];
+  warp.order().now = warp.checks().timeline.tick();
+  released = graph.release(
+      {.block = warp.block_order().number, .warp = warp.index(), .lanes = warp.active, .read_time = warp.order().now},
+      released);
 }
 
 void pass_barrier(CheckedWarp& warp, LaneMask lanes, uint32_t barrier) {

@@ -32,6 +32,8 @@ void come_after(CheckedWarp& warp, LaneMask lanes, SyncGraph::Node released, Sco
 void order_block(LaunchChecks& checks, BlockOrder& block);
 // One with a count, which orders those that pass it after those that came to it.
 void arrive_at_barrier(CheckedWarp& warp, uint32_t barrier);
+// The barrier within wgmma.wait_group passes on only that the warp's reads and products have ended.
+void arrive_with_reads(CheckedWarp& warp, uint32_t barrier);
 void pass_barrier(CheckedWarp& warp, LaneMask lanes, uint32_t barrier);
 inline void reset_barrier(BlockOrder& block, uint32_t barrier) { block.released[barrier] = SyncGraph::kNothing; }
 

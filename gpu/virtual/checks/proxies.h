@@ -12,6 +12,11 @@ namespace lockstep::vgpu {
 // `proxies` has a bit for each Proxy.
 void fence_proxies(CheckedWarp& warp, LaneMask lanes, uint32_t proxies);
 
+// For two atomic accesses, of this launch or another: whether just one of them is a bulk reduction.
+inline bool crosses_proxies(const LaunchChecks& checks, const Instruction& later, Stamp earlier) {
+  return checks.timeline.is_bulk_reduction(stamps::time(earlier)) != (later.access.agent == Agent::proxy);
+}
+
 // One lane's asynchronous read of one object.
 class ProxyCheck {
  public:

@@ -9,6 +9,7 @@
 #include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/checks/flags.h"
 #include "gpu/virtual/checks/ordering.h"
+#include "gpu/virtual/checks/proxies.h"
 #include "gpu/virtual/checks/race_wording.h"
 #include "gpu/virtual/model/launch_shape.h"
 #include "gpu/virtual/shadow/stream_race.h"
@@ -18,8 +19,9 @@ namespace {
 
 constexpr const char* kAdviceOnIssue =
     "A bulk copy or a wgmma may begin at once. Its thread must first wait, at a barrier or an mbarrier, for all who "
-    "use "
-    "that memory before it.";
+    "use that memory before it.";
+constexpr const char* kAdviceOnReductions =
+    "A bulk reduction is atomic only to other bulk reductions. Order all else before or after it.";
 
 // Decides, for one warp's access, whether an earlier one that conflicts with it is ordered before it.
 class WarpJudge final : public Judge {
@@ -42,7 +44,7 @@ class WarpJudge final : public Judge {
     const bool are_atomic = is_atomic(stamps::kind(earlier)) && is_atomic(stamps::kind(later));
     const bool are_in_scope = (is_own || !(stamps::has_block_scope(earlier) || stamps::has_block_scope(later)) ||
                                (is_own_launch && share_a_cluster(earlier, later, block))) &&
-                              !(are_atomic && is_own_launch && crosses_proxies(time));
+                              !(are_atomic && crosses_proxies(checks_, instruction_, earlier));
     if (are_in_scope && are_atomic) return;
     const bool are_flags = are_in_scope && !instruction_.access.is_updated && are_used_as_flag(checks_, earlier, later);
     if (!is_own_launch) {
@@ -101,12 +103,6 @@ class WarpJudge final : public Judge {
     const BlockOrder& own = warp_.block_order();
     return own.is_in_cluster && cluster_of_block(checks_.findings.shape(), block) == own.cluster &&
            reaches_cluster(earlier) && reaches_cluster(later);
-  }
-
-  // Whether just one of this access and that of an earlier time is a bulk copy's.
-  bool crosses_proxies(Time earlier) const {
-    return target_.shared == nullptr &&
-           (work_issued_at(checks_, earlier) != nullptr) != (instruction_.access.agent == Agent::proxy);
   }
 
   // Gives false if the earlier access is a thread's own.
@@ -243,7 +239,7 @@ class WarpJudge final : public Judge {
         if (instruction_.access.agent == Agent::proxy) finding.advice = kAdviceOnIssue;
       } else if (cause == RaceCause::no_order && instruction_.access.agent == Agent::proxy &&
                  is_atomic(stamps::kind(later))) {
-        finding.advice = "A bulk reduction is atomic only to other bulk reductions. Order all else before or after it.";
+        finding.advice = kAdviceOnReductions;
       }
       return checks_.findings.located(
           finding, {warp_.party(warp_.site(instruction_), lane_of(later), action_of(later)),
@@ -264,6 +260,10 @@ class WarpJudge final : public Judge {
       Finding finding = stream_race(checks_.timeline, earlier, later, key.severity,
                                     target_.region->place(static_cast<int64_t>(offset)));
       finding.allocation = target_.region->info.name;
+      if (is_atomic(stamps::kind(earlier)) && is_atomic(stamps::kind(later)) &&
+          crosses_proxies(checks_, instruction_, earlier)) {
+        finding.advice = fmt::format("{} {}", kAdviceOnReductions, finding.advice);
+      }
       return finding;
     });
   }

@@ -46,6 +46,7 @@ struct WarpOrder {
   ByScope<LaneMask> unacquired{};                 // those that may know more than their block has acquired
   LaneMask has_just_observed = 0;                 // a flag in global memory, and neither fenced nor relied on it yet
   Nodes just_observed{};                          // for those, what that flag has released
+  LaneMask has_waited = 0;                        // those known to come after the kernels ahead, in an early launch
   std::vector<RecentLoad> recent_loads;
 
   // Only in a cluster of several blocks.
@@ -71,6 +72,7 @@ struct BlockOrder {
 
   bool is_in_cluster = false;                               // of several blocks
   bool is_early = false, has_let_dependents_start = false;  // see early_launch.h
+  Time first_wait = 0;
   uint64_t cluster = 0;
   Time cluster_start = 0;
 
@@ -123,6 +125,28 @@ struct LaunchOrder {
   std::vector<std::pair<Time, uint64_t>> turns;  // when each began, and which block's it was
 };
 
+// A kernel that may still be running when a later one of its stream begins. See early_launch.h.
+struct Predecessor {
+  Time start = 0, end = 0;
+  std::set<Site> late_reads;                        // those that a block made after it had let its dependents start
+  SyncGraph::Node published = SyncGraph::kNothing;  // what threads had fenced when they did so
+  std::unique_ptr<LaunchOrder> order;               // which holds that node, if there is one
+};
+
+struct LaunchOverlap {
+  struct Wait {
+    uint64_t block;
+    uint32_t warp;
+    LaneMask lanes;
+    Time time;
+  };
+
+  std::vector<Predecessor> predecessors;  // the oldest first
+  Predecessor own;                        // for the launch after this one
+  std::vector<Wait> waits;
+  std::map<uint64_t, bool> waits_before_trigger;  // by block
+};
+
 class Sample;
 
 struct LaunchChecks {
@@ -136,6 +160,7 @@ struct LaunchChecks {
   LaunchOrder order;
   Sample* sample = nullptr;  // while only some blocks run
   AsyncOrder async;
+  LaunchOverlap overlap;
 };
 
 // All that the checks see of a warp.

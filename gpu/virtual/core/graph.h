@@ -24,6 +24,7 @@ struct GraphNode {
   EventHandle event = nullptr;  // that it records or waits for
   std::shared_ptr<const Graph> child;
   bool enabled = true;
+  bool follows_kernel = false;  // it was captured straight after its first dependency, which is one
 };
 
 // One holder's references to a user object.

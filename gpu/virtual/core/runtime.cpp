@@ -219,7 +219,7 @@ void Runtime::abandon() {
 
 void Runtime::execute(const Task& task, const Queue& in_context) {
   running_ = &contexts_[in_context.device];
-  const Queue queue{running_->device, in_context.stream, in_context.clock};
+  const Queue queue{running_->device, in_context.stream, in_context.clock, task.may_overlap};
   if (running_->fault != Status::success) {
     if (files_) files_->note_dropped(task.work);
     return;

@@ -31,6 +31,7 @@ struct Task {
   std::function<void(Frontier&)> at_graph_launch;
   Range source, destination;               // of a copy or a memset
   HostPlace place = current_host_place();  // of the call that made it
+  bool may_overlap = false;                // see Queue
 };
 
 // Why a task runs when it does.

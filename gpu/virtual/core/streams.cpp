@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace lockstep::vgpu {
 namespace {
@@ -16,6 +17,11 @@ uint64_t thread_number() {
 }
 
 bool is_blocking(const Stream& stream) { return !(stream.flags & Stream::kNonBlocking); }
+
+void follow(Stream& stream, const Frontier& other) {
+  if (stream.track && other.place(*stream.track) >= stream.after.place(*stream.track)) stream.ends_in_kernel = false;
+  stream.after.join(other);
+}
 
 [[noreturn]] void invalidate(Capture& capture, Status code) {
   capture.invalidated = true;
@@ -74,9 +80,9 @@ void Streams::enter(Stream& stream) {
         invalidate(*capture, Status::capture_implicit);
       }
     }
-    stream.after.join(contexts_[stream.context].blocking);
+    follow(stream, contexts_[stream.context].blocking);
   } else if (is_blocking(stream)) {
-    stream.after.join(contexts_[stream.context].legacy);
+    follow(stream, contexts_[stream.context].legacy);
   }
 }
 
@@ -90,6 +96,8 @@ void Streams::capture(Stream& stream, GraphNode node) {
   require(!stream.captured.capture->invalidated, Status::capture_invalidated);
   node.context = stream.context;
   node.after = stream.captured.after;
+  node.follows_kernel =
+      std::exchange(stream.ends_in_kernel, node.task.launch || node.task.work == protocol::Work::library);
   stream.captured.after = {add_node(stream.captured.capture->graph, std::move(node))};
 }
 
@@ -97,6 +105,9 @@ void Streams::submit(Stream& stream, Task task, NodeType type) {
   if (stream.captured.active()) return capture(stream, {type, std::move(task)});
   enter(stream);
   if (!stream.track) stream.track = scheduler_.lease_track(stream.after);
+  // Nothing overlaps work that the host has seen end.
+  task.may_overlap = std::exchange(stream.ends_in_kernel, type == NodeType::kernel) &&
+                     scheduler_.host().place(*stream.track) < stream.after.place(*stream.track);
   scheduler_.submit(std::move(task), stream.context, *stream.track, stream.after);
   ++submitted_;
   leave(stream);
@@ -123,7 +134,7 @@ void Streams::wait(Stream& stream, const Event& event) {
   Captured& captured = stream.captured;
   if (event.captured.active()) {
     if (stream.legacy) invalidate(*event.captured.capture, Status::capture_implicit);
-    if (!captured.active()) captured = {event.captured.capture, {}};
+    if (!captured.active()) captured = {event.captured.capture, {}}, stream.ends_in_kernel = false;
     if (captured.capture != event.captured.capture) invalidate(*captured.capture, Status::capture_merge);
     for (NodeHandle node : event.captured.after) {
       if (std::count(captured.after.begin(), captured.after.end(), node) == 0) captured.after.push_back(node);
@@ -132,7 +143,7 @@ void Streams::wait(Stream& stream, const Event& event) {
     if (!scheduler_.host().covers(event.after)) invalidate(*captured.capture, Status::capture_isolation);
   } else {
     enter(stream);
-    stream.after.join(event.after);
+    follow(stream, event.after);
     leave(stream);
   }
 }
@@ -140,6 +151,14 @@ void Streams::wait(Stream& stream, const Event& event) {
 // A graph's nodes are ordered by its edges alone, so its branches run on tracks of their own.
 Frontier Streams::run_graph(const Graph& graph, std::span<const NodeHandle> order, const Frontier& start) {
   std::map<NodeHandle, Frontier> ends;
+  std::map<NodeHandle, StreamId> tracks;
+  // Whether the node comes next on its first dependency's track, and waits for that by no other way.
+  const auto follows_directly = [&](const GraphNode& node, StreamId track) {
+    const auto first = node.after.empty() ? tracks.end() : tracks.find(node.after.front());
+    return first != tracks.end() && first->second == track &&
+           std::all_of(node.after.begin() + 1, node.after.end(),
+                       [&](NodeHandle other) { return ends[other].place(track) < ends[first->first].place(track); });
+  };
   Frontier end = start;
   for (NodeHandle handle : order) {
     const GraphNode& node = graph.nodes().at(handle);
@@ -156,7 +175,10 @@ Frontier Streams::run_graph(const Graph& graph, std::span<const NodeHandle> orde
       node.task.at_graph_launch(after);
     } else if (node.enabled && node.type != NodeType::empty) {
       const StreamId track = scheduler_.lease_track(after);
-      scheduler_.submit(node.task, node.context, track, after);
+      Task task = node.task;
+      task.may_overlap = node.follows_kernel && follows_directly(node, track);
+      scheduler_.submit(std::move(task), node.context, track, after);
+      tracks[handle] = track;
       scheduler_.release_track(track);
       ++submitted_;
     }
@@ -175,6 +197,7 @@ void Streams::launch(GraphExec& exec, Stream& stream) {
   if (stream.captured.active())
     return capture(stream, {.type = NodeType::graph, .child = std::make_shared<Graph>(exec.graph)});
   enter(stream);
+  stream.ends_in_kernel = false;
   stream.after.join(exec.last_launch);
   stream.after = exec.last_launch = run_graph(exec.graph, exec.order, stream.after);
   leave(stream);
@@ -202,6 +225,7 @@ Frontier Streams::end_of_context(int context) {
 void Streams::begin_capture(Stream& stream, CaptureMode mode) {
   require(!stream.legacy, Status::capture_unsupported);
   require(!stream.captured.active(), Status::illegal_state);
+  stream.ends_in_kernel = false;
   stream.captured = {captures_.emplace_back(std::make_shared<Capture>(Capture{graphs.add({}), mode, &stream})), {}};
 }
 

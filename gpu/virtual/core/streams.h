@@ -46,6 +46,7 @@ struct Stream {
   Frontier after;
   std::optional<StreamId> track;
   Captured captured;
+  bool ends_in_kernel = false;  // for which its next work would wait only because they share the stream
 };
 
 struct Event {

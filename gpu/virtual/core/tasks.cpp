@@ -149,10 +149,8 @@ void launch(Runtime& runtime, const Kernel& kernel, const void* function, const 
                                 stream.device, host_thread().device)});
     throw Refusal{Status::invalid_handle};
   }
-  // A graph's nodes wait for each other in full, and nothing overlaps work that the host has seen end.
   LaunchShape queued = shape;
-  queued.may_start_early = shape.may_start_early && runtime.card().capability >= 90 && stream.track &&
-                           !stream.captured.active() && !runtime.scheduler.host().covers(stream.after);
+  queued.may_start_early = shape.may_start_early && runtime.card().capability >= 90;
   runtime.streams.submit(stream, kernel_task(runtime, kernel, function, queued, arguments), NodeType::kernel);
 }
 

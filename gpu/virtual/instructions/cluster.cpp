@@ -1,6 +1,7 @@
 // Addresses and barriers within a cluster, and the order between a kernel and the one that depends on it.
 #include "gpu/virtual/interpreter/cluster.h"
 
+#include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/instructions/table.h"
 
 namespace lockstep::vgpu {
@@ -35,16 +36,14 @@ void decode_rank_of_address(Decoder& decoder) {
   decoder.emit_typed(give_rank, Type::u32, {decoder.take_type()}).opcode = Opcode::query;
 }
 
-void await_predecessor(Registers& registers, const Instruction&) { warp_of(registers).block_order().is_early = false; }
+void await_grids(Registers& registers, const Instruction&) { await_predecessors(warp_of(registers), registers.active); }
 
-void let_dependents_start(Registers& registers, const Instruction&) {
-  warp_of(registers).block_order().has_let_dependents_start = true;
-}
+void trigger(Registers& registers, const Instruction&) { let_dependents_start(warp_of(registers)); }
 
 void decode_grid_dependency(Decoder& decoder) {
   const auto action = decoder.take_one_of({"wait", "launch_dependents"});
   if (!action) decoder.unsupported();
-  decoder.emit(action == 0 ? await_predecessor : let_dependents_start, {}, {});
+  decoder.emit(action == 0 ? await_grids : trigger, {}, {});
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // What the four warps of a warpgroup do together: wgmma and setmaxnreg.
 //
 // Each warp computes its 16 rows of a product when it issues it. The product lasts, for the checks, until a
-// wgmma.wait_group covers it. That wait is a barrier of the warpgroup, since a product ends for all four at once:
-// CUTLASS has one thread tell the producer that a stage is free.
+// wgmma.wait_group covers it. The four warps meet at that wait, since a product and the reads that fed it end for all
+// at once: CUTLASS has one thread tell the producer that a stage is free. It orders none of their writes.
 //
 // The layouts of shared memory are those of the PTX manual, as CuTe's make_gmma_desc gives them.
 #include "gpu/virtual/instructions/warpgroup.h"

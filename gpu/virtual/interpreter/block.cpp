@@ -18,7 +18,7 @@ void Block::start(Launch& launch, uint64_t number) {
   warp_count_ = (live_threads_ + kWarpSize - 1) / kWarpSize;
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
   begin_block(order_, number, warp_count_);
-  order_.is_early = launch.checks().async.predecessor != nullptr;
+  order_.is_early = !launch.checks().overlap.predecessors.empty();
   async_.reset();
   cluster.reset();
   for (uint32_t index = 0; index < warp_count_; ++index) {
@@ -100,6 +100,8 @@ void Block::arrive(Warp& warp, const Instruction& instruction, uint32_t number) 
   }
   if (barrier.expected == 0) {
     check_alignment(warp, instruction, barrier);
+  } else if ((instruction.mode & kOfWarpgroup) != 0) {
+    arrive_with_reads(warp, number);
   } else {
     arrive_at_barrier(warp, number);
   }
@@ -141,7 +143,7 @@ void Block::try_to_open(uint32_t number) {
   const auto is_complete = [&](const Warp& warp) {
     return barrier.arrived[warp.index()] != 0 && (warp.live() & ~barrier.arrived[warp.index()]) == 0;
   };
-  const bool holds_all = barrier.threads == live_threads_ && barrier.all_wait;
+  const bool holds_all = barrier.threads == live_threads_ && barrier.all_wait && number < limits::kBarriers;
   if (barrier.expected == 0
           ? barrier.threads != live_threads_
           : std::count_if(warps().begin(), warps().end(), is_complete) * kWarpSize < barrier.expected) {

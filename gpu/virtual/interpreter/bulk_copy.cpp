@@ -292,6 +292,7 @@ class BulkCopy : AsyncLane {
     const auto place = find_own_chunks(address, chunks);
     if (!place) return;
     const WorkId work = begin_issue(warp, site, lane, AsyncWork::Kind::grouped_copy);
+    if (update != nullptr) warp.checks().timeline.note_bulk_reduction();
     claim_shared(warp, access(Opcode::load, Space::shared), work, lane_bit(lane), *place->array, chunks);
     for (size_t index = 0; index < rows_.size(); ++index) {
       const BoxRow& row = rows_[index];

@@ -184,8 +184,6 @@ void wait_for_cluster(Registers& registers, const Instruction&) {
   warp.launch().progress().note_change();
   async.cluster_waits = cluster.ended_phases;
   come_after(warp, passing, cluster.last.released, Scope::cluster);
-  warp.block_order().is_early &=
-      std::ranges::all_of(cluster.blocks, [](Block* block) { return block->order().is_early; });
   if (passing != warp.live()) return;
   warp.order().mbarrier_floor = cluster.last.first_arrival;
   if (!cluster.last.has_relaxed_arrival) warp.order().cluster_floor = cluster.last.first_arrival;

@@ -1,4 +1,5 @@
 #include "gpu/virtual/interpreter/launch.h"
+#include "gpu/virtual/checks/early_launch.h"
 
 #include <fmt/core.h>
 
@@ -44,19 +45,15 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
   machine.patterns.make_room();
   machine.device = queue.device;
   machine.timeline.begin(queue.stream, queue.clock, program.code_map());
-  if (machine.predecessors.size() <= queue.stream) machine.predecessors.resize(queue.stream + 1);
-  const Predecessor& last = machine.predecessors[queue.stream];
-  if (shape.may_start_early && last.end != 0 && last.end == queue.clock.of(queue.stream))
-    checks_.async.predecessor = &last;
+  std::vector<Predecessor>& ahead = machine.in_flight();
+  if (shape.may_start_early && queue.may_overlap && !ahead.empty() && ahead.back().end == queue.clock.of(queue.stream))
+    checks_.overlap.predecessors.swap(ahead);
 }
 
 Launch::~Launch() {
   if (grid_workspace_ != nullptr) machine_.memory.remove_variable(*grid_workspace_);
   machine_.exposed.end_operation(machine_.origins);
-  Predecessor& last = machine_.predecessors[machine_.timeline.current().stream];
-  last.start = machine_.timeline.start();
-  last.end = machine_.timeline.now();
-  last.late_reads.swap(checks_.async.late_reads);
+  leave_in_flight(checks_, machine_.in_flight());
   machine_.timeline.end();
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "gpu/virtual/checks/async_order.h"
 #include "gpu/virtual/checks/exposed_values.h"
+#include "gpu/virtual/checks/state.h"
 #include "gpu/virtual/coverage/ledger.h"
 #include "gpu/virtual/interpreter/access_patterns.h"
 #include "gpu/virtual/memory/address_space.h"
@@ -24,6 +24,13 @@ struct MachineState {
   explicit MachineState(Settings settings);
   ~MachineState();
 
+  // The work that the next kernel of the current operation's stream may overlap.
+  std::vector<Predecessor>& in_flight() {
+    const StreamId stream = timeline.current().stream;
+    if (predecessors.size() <= stream) predecessors.resize(stream + 1);
+    return predecessors[stream];
+  }
+
   Settings settings;
   FindingLog findings;
   AddressSpace memory;
@@ -37,9 +44,9 @@ struct MachineState {
   std::vector<std::unique_ptr<Module>> modules;
   std::map<std::string, std::shared_ptr<const CodeMap>, std::less<>> operation_names;
   std::vector<std::unique_ptr<Block>> spare_blocks;
-  std::vector<Predecessor> predecessors;  // by stream
-  Dim3 numbered_block{0};                 // the shape of the latest launch's blocks
-  std::vector<Row> thread_indices;        // within those, for each warp by axis
+  std::vector<std::vector<Predecessor>> predecessors;  // by stream
+  Dim3 numbered_block{0};                              // the shape of the latest launch's blocks
+  std::vector<Row> thread_indices;                     // within those, for each warp by axis
 
   int device = 0;  // of the current operation
   uint64_t launches = 0, cycles = 0;

@@ -208,6 +208,9 @@ bool Operation::is_left_out() const { return state_.sample && state_.sample->is_
 Operation::~Operation() {
   if (state_.sample) state_.sample->end_operation();
   state_.exposed.end_operation(state_.origins);
+  std::vector<Predecessor>& in_flight = state_.in_flight();
+  in_flight.clear();
+  in_flight.push_back({state_.timeline.start(), state_.timeline.now()});
   state_.timeline.end();
 }
 

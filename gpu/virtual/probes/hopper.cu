@@ -1,4 +1,4 @@
-// Bulk copies, wgmma, clusters and programmatic launches. Each kernel is faulty unless it is told that it `is_right`.
+// Bulk copies, wgmma and clusters. Each kernel is faulty unless it is told that it `is_right`.
 #include <dlfcn.h>
 
 #include "gpu/virtual/probes/hopper.cuh"
@@ -7,16 +7,6 @@
 namespace {
 
 using namespace probes;
-
-constexpr int kThreads = 128, kBytes = kThreads * sizeof(int);
-using Kernel = void (*)(int* out, int* in, bool is_right);
-
-#define TILE(name) __shared__ __align__(128) int name[kThreads]
-
-void launch(Kernel kernel, dim3 blocks, cudaLaunchAttribute attribute, int* out, int* in, bool is_right) {
-  const cudaLaunchConfig_t config{blocks, kThreads, 0, nullptr, &attribute, 1};
-  cudaLaunchKernelEx(&config, kernel, out, in, is_right);
-}
 
 cudaLaunchAttribute in_clusters_of(unsigned blocks) {
   cudaLaunchAttribute attribute{cudaLaunchAttributeClusterDimension};
@@ -271,12 +261,6 @@ __global__ void fence_in_one_thread(int* out, int* in, bool is_right) {
 PROBE(one_thread_fences_before_the_barrier, "data-race") { run(fence_in_one_thread, false); }
 PROBE(one_thread_fences_after_the_barrier, "clean") { run(fence_in_one_thread, true); }
 
-__device__ void fill_for_a_copy(int* tile, const int* in) {
-  tile[threadIdx.x] = in[threadIdx.x];
-  fence_proxy();
-  __syncthreads();
-}
-
 __global__ void reuse_the_source(int* out, int* in, bool is_right) {
   TILE(tile);
   fill_for_a_copy(tile, in);
@@ -482,6 +466,21 @@ __global__ void multiply_own_stores(int* out, int*, bool is_right) {
 
 PROBE(wgmma_has_no_proxy_fence, "data-race") { run(multiply_own_stores, false); }
 PROBE(wgmma_has_its_proxy_fence, "clean") { run(multiply_own_stores, true, 16, 0); }
+
+__global__ void exchange_around_a_product(int* out, int* in, bool is_right) {
+  __shared__ Factors factors;
+  TILE(tile);
+  float sums[4] = {};
+  factors.fill_for_a_product();
+  tile[kThreads - 1 - threadIdx.x] = in[kThreads - 1 - threadIdx.x];  // <- fault
+  factors.add_product(sums);
+  await_products(sums);
+  if (is_right) __syncthreads();
+  out[threadIdx.x] = tile[threadIdx.x] + sums[0];  // <- fault
+}
+
+PROBE(wait_for_a_wgmma_stands_for_a_barrier, "data-race") { run(exchange_around_a_product, false); }
+PROBE(wait_for_a_wgmma_is_followed_by_a_barrier, "clean") { run(exchange_around_a_product, true, 16); }
 
 __global__ void multiply_before_the_barrier(int* out, int*, bool is_right) {
   __shared__ Factors factors;
@@ -880,48 +879,6 @@ PROBE(graph_node_keeps_its_cluster_when_its_parameters_change, "clean") {
   OK(cudaGraphLaunch(exec, nullptr));
   const auto in_the_last_of_four = [](int i) { return i + 3; };
   EXPECT(first.holds(in_the_last_of_four) && second.holds(in_the_last_of_four));
-}
-
-// Programmatic dependent launch
-
-void run_overlapped(Kernel first, Kernel second, bool is_right) {
-  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
-  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
-  early.val.programmaticStreamSerializationAllowed = 1;
-  first<<<1, kThreads>>>(out, in, is_right);
-  launch(second, 1, early, out, in, is_right);
-  EXPECT(out.holds([](int i) { return kThreads + i + 1; }));
-}
-
-__global__ void produce(int*, int* in, bool) {
-  cudaTriggerProgrammaticLaunchCompletion();
-  in[threadIdx.x] = 1;  // <- fault
-}
-
-__global__ void consume(int* out, int* in, bool is_right) {
-  const int weight = in[kThreads + threadIdx.x];
-  if (is_right) cudaGridDependencySynchronize();
-  out[threadIdx.x] = weight + in[threadIdx.x];  // <- fault
-}
-
-PROBE(dependent_kernel_reads_before_its_wait, "stream-race") { run_overlapped(produce, consume, false); }
-PROBE(dependent_kernel_reads_only_weights_before_its_wait, "clean") { run_overlapped(produce, consume, true); }
-
-__global__ void read_around_the_trigger(int* out, int* in, bool is_right) {
-  if (!is_right) cudaTriggerProgrammaticLaunchCompletion();
-  out[threadIdx.x] = in[kThreads + threadIdx.x] + 1;  // <- fault
-}
-
-__global__ void clear_at_once(int*, int* in, bool) {
-  in[kThreads + threadIdx.x] = 0;  // <- fault
-  cudaGridDependencySynchronize();
-}
-
-PROBE(dependent_kernel_clears_what_is_read_after_the_trigger, "stream-race") {
-  run_overlapped(read_around_the_trigger, clear_at_once, false);
-}
-PROBE(dependent_kernel_clears_what_was_read_with_no_trigger, "clean") {
-  run_overlapped(read_around_the_trigger, clear_at_once, true);
 }
 
 }  // namespace

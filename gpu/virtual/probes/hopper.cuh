@@ -1,10 +1,22 @@
-// The instructions of sm_90 that hopper.cu uses, each as a function.
+// The instructions of sm_90 that its probes use, each as a function, and the form of their kernels.
 #pragma once
 
 #include <cuda.h>
+#include <cuda_runtime.h>
 #include <stdint.h>
 
 namespace probes {
+
+inline constexpr int kThreads = 128, kBytes = kThreads * sizeof(int);
+using Kernel = void (*)(int* out, int* in, bool is_right);
+
+#define TILE(name) __shared__ __align__(128) int name[kThreads]
+
+inline void launch(Kernel kernel, dim3 blocks, cudaLaunchAttribute attribute, int* out, int* in, bool is_right,
+                   cudaStream_t stream = nullptr) {
+  const cudaLaunchConfig_t config{blocks, kThreads, 0, stream, &attribute, 1};
+  cudaLaunchKernelEx(&config, kernel, out, in, is_right);
+}
 
 #define PTX(text, ...) asm volatile(text ::__VA_ARGS__ : "memory")
 
@@ -80,6 +92,12 @@ __device__ inline void copy_to_block(int rank, void* to, const void* from, int b
 __device__ inline void store_to_block(int rank, int* to, int value, Mbarrier& full) {
   PTX("st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], %1, [%2];", "r"(in_block(to, rank)), "r"(value),
       "r"(in_block(&full, rank)));
+}
+
+__device__ inline void fill_for_a_copy(int* tile, const int* in) {
+  tile[threadIdx.x] = in[threadIdx.x];
+  fence_proxy();
+  __syncthreads();
 }
 
 // Each of these is a group of its own.

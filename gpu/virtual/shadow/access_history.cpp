@@ -44,12 +44,17 @@ struct Pair {
 // Accesses other than plain writes, by operations that are ordered one after another. An operation joins a chain that
 // lies wholly before it, and may thus overwrite what it finds there. Streams that run side by side get one each.
 struct Chain {
-  std::array<Pair, 3> pairs;  // by AccessKind
+  // By AccessKind. The place of plain writes goes to the atomic writes that are narrow: a later atomic which races with
+  // fewer accesses must not displace them.
+  std::array<Pair, 4> pairs;
+
+  static constexpr AccessKind kNarrow = AccessKind::write;
 
   Pair& of(AccessKind kind) { return pairs[static_cast<size_t>(kind)]; }
   const Pair& of(AccessKind kind) const { return pairs[static_cast<size_t>(kind)]; }
   Time latest() const {
-    return stamps::time(std::max({pairs[0].summary.latest, pairs[1].summary.latest, pairs[2].summary.latest}));
+    return stamps::time(
+        std::max({pairs[0].summary.latest, pairs[1].summary.latest, pairs[2].summary.latest, pairs[3].summary.latest}));
   }
 };
 
@@ -110,14 +115,15 @@ struct AccessHistory::Page {
   size_t cells() const { return ((size - 1) >> shift) + 1; }
 
   bool may_be_written_since(Stamp floor, uint64_t parts) const {
-    return !written.is_below(floor, parts) || !own.of(AccessKind::atomic_write).summary.is_below(floor, parts);
+    return !written.is_below(floor, parts) || !own.of(AccessKind::atomic_write).summary.is_below(floor, parts) ||
+           !own.of(Chain::kNarrow).summary.is_below(floor, parts);
   }
 
   // The latest that is remembered of a byte, atomic or not.
   Stamp write_at(size_t offset) const {
-    const Pair& atomics = own.of(AccessKind::atomic_write);
+    const Pair &atomics = own.of(AccessKind::atomic_write), &narrow = own.of(Chain::kNarrow);
     Stamp latest = 0;
-    for (const Plane* plane : {&writer, &atomics.first, &atomics.second}) {
+    for (const Plane* plane : {&writer, &atomics.first, &atomics.second, &narrow.first, &narrow.second}) {
       if (*plane) latest = std::max(latest, (*plane)[offset >> shift]);
     }
     return latest + static_cast<Stamp>(offset % (size_t{1} << shift) >> lane_shift);
@@ -300,9 +306,10 @@ class AccessHistory::Visit {
     cells.parts = parts_of(begin, last);
     const Stamp write_floor = std::max(page.write_floor, who_.floor);
     if (!page.written.is_below(write_floor, cells.parts)) check(page, page.writer.get(), cells, write_floor);
+    const bool is_narrow = is_atomic(kind_) && (stamps::has_block_scope(who_.stamp) || who_.is_async);
     if (is_atomic(kind_)) {
       page.has_atomics = true;
-      page.has_narrow_atomics |= stamps::has_block_scope(who_.stamp) || who_.is_async;
+      page.has_narrow_atomics |= is_narrow;
     }
     if (kind_ != AccessKind::read || page.has_atomics) check(page, page.own, cells, floor_);
     if (page.has_rivals) aside().check_rivals(page, cells);
@@ -311,7 +318,7 @@ class AccessHistory::Visit {
       page.written.add(who_.stamp, floor_, cells.parts);
       page.writes_are_chained = page.sees_all_writes;
     } else {
-      remember(page, page.own.of(kind_), cells);
+      remember(page, page.own.of(is_narrow && writes(kind_) ? Chain::kNarrow : kind_), cells);
     }
   }
 
@@ -505,7 +512,8 @@ void AccessHistory::find_since(size_t offset, size_t length, Time since, bool wi
       }
     };
     search(page->writer, page->written);
-    for (const AccessKind kind : {AccessKind::read, AccessKind::atomic_read, AccessKind::atomic_write}) {
+    for (const AccessKind kind :
+         {AccessKind::read, AccessKind::atomic_read, AccessKind::atomic_write, Chain::kNarrow}) {
       const Pair& pair = page->own.of(kind);
       if (with_reads || writes(kind)) search(pair.first, pair.summary), search(pair.second, pair.summary);
     }

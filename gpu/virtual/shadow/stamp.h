@@ -40,6 +40,7 @@ constexpr AccessKind kind(Stamp stamp) { return static_cast<AccessKind>(stamp >>
 constexpr uint32_t thread(Stamp stamp) { return static_cast<uint32_t>(stamp & kThreadBits); }
 constexpr bool has_block_scope(Stamp stamp) { return (stamp & kQualifier) != 0 && is_atomic(kind(stamp)); }
 constexpr bool is_volatile(Stamp stamp) { return (stamp & kQualifier) != 0 && !is_atomic(kind(stamp)); }
+constexpr bool is_strong(Stamp stamp) { return is_atomic(kind(stamp)) || is_volatile(stamp); }
 
 }  // namespace stamps
 }  // namespace lockstep::vgpu

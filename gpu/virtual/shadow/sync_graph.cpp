@@ -17,7 +17,9 @@ bool release_covers(const SyncGraph::Release& release, Stamp access) {
   if (thread / kWarpSize != release.warp) return false;
   if (time < release.warp_time) return true;
   if (!has_lane(release.lanes, static_cast<int>(thread % kWarpSize))) return false;
-  return time < release.lane_time || (is_atomic(stamps::kind(access)) && time < release.atomic_time);
+  const AccessKind kind = stamps::kind(access);
+  return time < release.lane_time || (is_atomic(kind) && time < release.atomic_time) ||
+         (!writes(kind) && time < release.read_time);
 }
 
 }  // namespace
@@ -26,8 +28,8 @@ SyncGraph::Node SyncGraph::add(const Release& release, Node a, Node b) {
   if (entries_.size() == kMostNodes) {
     throw could_not_check("One launch made more than 67 million fences and acquires. Try it at a smaller size.");
   }
-  Time horizon = std::max(
-      {release.block_time, release.warp_time, release.lane_time, release.atomic_time, stamps::time(release.store) + 1});
+  Time horizon = std::max({release.block_time, release.warp_time, release.lane_time, release.atomic_time,
+                           release.read_time, stamps::time(release.store) + 1});
   for (const Node parent : {a, b}) {
     if (parent != kNothing) horizon = std::max(horizon, entries_[parent - 1].horizon);
   }

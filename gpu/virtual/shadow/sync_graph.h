@@ -38,6 +38,7 @@ class SyncGraph {
     LaneMask lanes = 0;
     Time lane_time = 0;    // for those lanes of it
     Time atomic_time = 0;  // for those lanes' atomic accesses, such as the one that raised the flag
+    Time read_time = 0;    // for those lanes' reads
     Stamp store = 0;       // one volatile store, which whoever reads its value is ordered after
   };
 

@@ -17,6 +17,7 @@ void Timeline::begin(StreamId stream, StreamClock& clock, std::shared_ptr<const 
   entries_.push_back({start_, stream, std::move(code), current_host_place()});
 
   const Time oldest = entries_.front().start;
+  while (!bulk_reductions_.empty() && bulk_reductions_.front() < oldest) bulk_reductions_.pop_front();
   floor_ = start_;
   for (StreamId other = 0; other < streams_; ++other) {
     const Time unseen = std::max(clock.of(other) + 1, oldest);
@@ -32,6 +33,7 @@ void Timeline::end() {
 
 void Timeline::forget() {
   entries_.clear();
+  bulk_reductions_.clear();
   latest_ = {};
   streams_ = 0;
 }
@@ -47,6 +49,12 @@ Time Timeline::tick() {
 const Timeline::Entry& Timeline::entry_at(Time time) const {
   const auto starts_later = [](Time moment, const Entry& entry) { return moment < entry.start; };
   return *--std::upper_bound(entries_.begin() + 1, entries_.end(), time, starts_later);
+}
+
+void Timeline::note_bulk_reduction() { bulk_reductions_.push_back(now_); }
+
+bool Timeline::is_bulk_reduction(Time time) const {
+  return std::binary_search(bulk_reductions_.begin(), bulk_reductions_.end(), time);
 }
 
 }  // namespace lockstep::vgpu

@@ -37,8 +37,13 @@ class Timeline {
   // For a time from floor() on.
   const Entry& entry_at(Time time) const;
 
+  // A bulk reduction has a time to itself, by which its stamps are told from those of a thread's atomics.
+  void note_bulk_reduction();
+  bool is_bulk_reduction(Time time) const;
+
  private:
   std::deque<Entry> entries_;
+  std::deque<Time> bulk_reductions_;
   StreamClock latest_;  // the end of each stream's last operation
   StreamId streams_ = 0;
   StreamClock* clock_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "gpu/virtual/api/python/named_stream.h"
@@ -33,13 +35,20 @@ class OperatorCall {
     runtime.throw_if_faulted(stream.context);
   }
 
+  // On a card these can be a cudaMemcpyAsync or a cudaMemsetAsync, which no dependent kernel overlaps.
+  bool may_be_a_transfer() const {
+    return std::ranges::any_of(std::array{"copy", "clone", "zero"},
+                               [&](const char* word) { return std::strstr(name, word) != nullptr; });
+  }
+
   template <class Body>
   void run_next(protocol::Work work, Body body) {
     const auto operate = [&](const Queue& queue) {
       Operation operation = runtime.machine.begin(name, queue);
       body(operation);
     };
-    runtime.streams.submit(stream, {.on_device = operate, .work = work}, NodeType::kernel);
+    const bool is_kernel = work == protocol::Work::cpu_operator && !may_be_a_transfer();
+    runtime.streams.submit(stream, {.on_device = operate, .work = work}, is_kernel ? NodeType::kernel : NodeType::copy);
     run_stream();
   }
 

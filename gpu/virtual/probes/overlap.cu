@@ -1,0 +1,267 @@
+// Kernels of sm_90 that run at the same time. Each is faulty unless it is told that it `is_right`.
+#include <initializer_list>
+
+#include "gpu/virtual/probes/hopper.cuh"
+#include "gpu/virtual/probes/probe.h"
+
+namespace {
+
+using namespace probes;
+
+// Programmatic dependent launch
+
+void launch_early(Kernel kernel, int* out, int* in, bool is_right, cudaStream_t stream = nullptr) {
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  launch(kernel, 1, early, out, in, is_right, stream);
+}
+
+// The second half of the input holds the weights, which count on from the first.
+int weight_plus_one(int i) { return kThreads + i + 1; }
+
+void run_overlapped(Kernel first, Kernel second, bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  first<<<1, kThreads>>>(out, in, is_right);
+  launch_early(second, out, in, is_right);
+  cudaDeviceSynchronize();
+  if (is_right) EXPECT(out.holds(weight_plus_one));
+}
+
+__global__ void produce(int*, int* in, bool) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  in[threadIdx.x] = 1;  // <- fault
+}
+
+__global__ void consume(int* out, int* in, bool is_right) {
+  const int weight = in[kThreads + threadIdx.x];
+  if (is_right) cudaGridDependencySynchronize();
+  out[threadIdx.x] = weight + in[threadIdx.x];  // <- fault
+}
+
+PROBE(dependent_kernel_reads_before_its_wait, "stream-race") { run_overlapped(produce, consume, false); }
+PROBE(dependent_kernel_reads_only_weights_before_its_wait, "clean") { run_overlapped(produce, consume, true); }
+
+__global__ void read_around_the_trigger(int* out, int* in, bool is_right) {
+  if (!is_right) cudaTriggerProgrammaticLaunchCompletion();
+  out[threadIdx.x] = in[kThreads + threadIdx.x] + 1;  // <- fault
+}
+
+__global__ void clear_at_once(int*, int* in, bool) {
+  in[kThreads + threadIdx.x] = 0;  // <- fault
+  cudaGridDependencySynchronize();
+}
+
+PROBE(dependent_kernel_clears_what_is_read_after_the_trigger, "stream-race") {
+  run_overlapped(read_around_the_trigger, clear_at_once, false);
+}
+PROBE(dependent_kernel_clears_what_was_read_with_no_trigger, "clean") {
+  run_overlapped(read_around_the_trigger, clear_at_once, true);
+}
+
+__global__ void consume_at_once(int* out, int* in, bool) {
+  out[threadIdx.x] = in[kThreads + threadIdx.x] + in[threadIdx.x];
+}
+
+__global__ void produce_for_a_block(int*, int* in, bool) {
+  in[threadIdx.x] = 1;  // <- fault
+}
+
+__global__ void let_one_thread_wait(int* out, int* in, bool is_right) {
+  __shared__ int has_waited;
+  if (threadIdx.x == 0) has_waited = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    cudaGridDependencySynchronize();
+    atomicExch(&has_waited, 1);
+  }
+  // This makes every seed run the wait first, and orders nothing.
+  while (atomicAdd(&has_waited, 0) == 0) {
+  }
+  if (is_right) __syncthreads();
+  out[threadIdx.x] = in[kThreads + threadIdx.x] + __ldcg(in + threadIdx.x);  // <- fault
+}
+
+PROBE(one_thread_waits_for_the_kernel_ahead, "stream-race") {
+  run_overlapped(produce_for_a_block, let_one_thread_wait, false);
+}
+PROBE(one_thread_waits_for_the_kernel_ahead_before_a_barrier, "clean") {
+  run_overlapped(produce_for_a_block, let_one_thread_wait, true);
+}
+
+__global__ void produce_for_tickets(int*, int* in, bool) {
+  in[threadIdx.x] = 1;  // <- fault
+}
+
+__device__ int tickets;
+
+__global__ void take_a_ticket_first(int* out, int* in, bool is_right) {
+  const int own = atomicAdd(&tickets, 1);
+  if (own >= kThreads) return;
+  if (is_right) cudaGridDependencySynchronize();
+  out[own] = in[kThreads + own] + in[own];  // <- fault
+}
+
+PROBE(dependent_kernel_takes_a_ticket_and_never_waits, "stream-race") {
+  run_overlapped(produce_for_tickets, take_a_ticket_first, false);
+}
+PROBE(dependent_kernel_takes_a_ticket_and_waits, "clean") {
+  run_overlapped(produce_for_tickets, take_a_ticket_first, true);
+}
+
+__global__ void set_sums(int* out, int*, bool) {
+  out[threadIdx.x] = 1;  // <- fault
+}
+
+__global__ void add_weights(int* out, int* in, bool is_right) {
+  if (is_right) cudaGridDependencySynchronize();
+  in[threadIdx.x] = atomicAdd(out + threadIdx.x, in[kThreads + threadIdx.x]);  // <- fault
+}
+
+PROBE(dependent_kernel_adds_to_sums_that_are_being_set, "stream-race") { run_overlapped(set_sums, add_weights, false); }
+PROBE(dependent_kernel_adds_to_sums_that_have_been_set, "clean") { run_overlapped(set_sums, add_weights, true); }
+
+__device__ int is_ready;
+
+__global__ void produce_and_signal(int*, int* in, bool) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  in[threadIdx.x] = 1;  // <- fault
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) atomicExch(&is_ready, 1);
+}
+
+__global__ void poll_for_the_block(int* out, int* in, bool is_right) {
+  if (threadIdx.x == 0) {
+    while (atomicAdd(&is_ready, 0) == 0) {
+    }
+    __threadfence();
+  }
+  if (is_right) __syncthreads();
+  out[threadIdx.x] = in[kThreads + threadIdx.x] + __ldcg(in + threadIdx.x);  // <- fault
+}
+
+PROBE(one_thread_polls_the_kernel_ahead, "stream-race") {
+  run_overlapped(produce_and_signal, poll_for_the_block, false);
+}
+PROBE(one_thread_polls_the_kernel_ahead_before_a_barrier, "clean") {
+  run_overlapped(produce_and_signal, poll_for_the_block, true);
+}
+
+__global__ void produce_before_the_trigger(int*, int* in, bool is_right) {
+  in[threadIdx.x] = 1;  // <- fault
+  if (is_right) __threadfence();
+  __syncthreads();
+  cudaTriggerProgrammaticLaunchCompletion();
+}
+
+PROBE(write_is_not_fenced_before_the_trigger, "stream-race") {
+  run_overlapped(produce_before_the_trigger, consume_at_once, false);
+}
+PROBE(write_is_fenced_before_the_trigger, "clean") {
+  run_overlapped(produce_before_the_trigger, consume_at_once, true);
+}
+
+__global__ void pass_the_trigger_on(int*, int*, bool is_right) {
+  if (is_right) cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+}
+
+void run_three(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  produce<<<1, kThreads>>>(out, in, is_right);
+  launch_early(pass_the_trigger_on, out, in, is_right);
+  launch_early(consume_at_once, out, in, is_right);
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(third_kernel_overlaps_the_first, "stream-race") { run_three(false); }
+PROBE(third_kernel_begins_after_the_second_has_waited, "clean") { run_three(true); }
+
+void run_captured(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  const Stream stream;
+  Owned<cudaGraph_t, cudaGraphDestroy> graph;
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> exec;
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  produce<<<1, kThreads, 0, stream>>>(out, in, is_right);
+  launch_early(consume, out, in, is_right, stream);
+  OK(cudaStreamEndCapture(stream, &graph.handle));
+  OK(cudaGraphInstantiateWithFlags(&exec.handle, graph, 0));
+  OK(cudaGraphLaunch(exec, stream));
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(captured_dependent_kernel_reads_before_its_wait, "stream-race") { run_captured(false); }
+PROBE(captured_dependent_kernel_waits, "clean") { run_captured(true); }
+
+void run_with_a_detour(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota), other(1);
+  const Stream stream, side;
+  produce<<<1, kThreads, 0, stream>>>(out, in, is_right);
+  if (is_right) {
+    order(stream, side);
+    set(other, 1, 1, side);
+    order(side, stream);
+  }
+  launch_early(consume_at_once, out, in, is_right, stream);
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(dependent_kernel_never_waits, "stream-race") { run_with_a_detour(false); }
+PROBE(dependent_kernel_waits_by_way_of_another_stream, "clean") { run_with_a_detour(true); }
+
+// Bulk reductions
+
+__global__ void add_ones_in_bulk(int* out, int*, bool) {
+  TILE(ones);
+  ones[threadIdx.x] = 1;
+  fence_proxy();
+  __syncthreads();
+  if (is_leader()) add_bulk(out, ones, kBytes);  // <- fault
+  await_stores();
+}
+
+__global__ void add_weights_somehow(int* out, int* in, bool is_right) {
+  TILE(tile);
+  fill_for_a_copy(tile, in + kThreads);
+  if (is_right && is_leader()) add_bulk(out, tile, kBytes);
+  if (!is_right) atomicAdd(out + threadIdx.x, tile[threadIdx.x]);  // <- fault
+  await_stores();
+}
+
+PROBE(dependent_kernel_adds_atomically_beside_a_bulk_sum, "stream-race") {
+  run_overlapped(add_ones_in_bulk, add_weights_somehow, false);
+}
+PROBE(dependent_kernel_adds_in_bulk_beside_a_bulk_sum, "clean") {
+  run_overlapped(add_ones_in_bulk, add_weights_somehow, true);
+}
+
+void run_side_by_side(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  const Stream one, other;
+  add_ones_in_bulk<<<1, kThreads, 0, one>>>(out, in, is_right);
+  add_weights_somehow<<<1, kThreads, 0, other>>>(out, in, is_right);
+  cudaDeviceSynchronize();
+  if (is_right) EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(another_stream_adds_atomically_beside_a_bulk_sum, "stream-race") { run_side_by_side(false); }
+PROBE(another_stream_adds_in_bulk_beside_a_bulk_sum, "clean") { run_side_by_side(true); }
+
+// The atomics that follow the bulk sum on its own stream must not make it forgotten.
+void run_after_more_atomics(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  const Stream one, other;
+  add_ones_in_bulk<<<1, kThreads, 0, one>>>(out, in, false);
+  if (is_right) order(one, other);
+  for (const cudaStream_t stream : {one.handle, one.handle, other.handle})
+    add_weights_somehow<<<1, kThreads, 0, stream>>>(out, in, false);
+  cudaDeviceSynchronize();
+  if (is_right) EXPECT(out.holds([](int i) { return 3 * (kThreads + i) + 1; }));
+}
+
+PROBE(two_streams_add_atomically_and_one_waits_for_a_bulk_sum, "stream-race") { run_after_more_atomics(false); }
+PROBE(two_streams_add_atomically_and_both_wait_for_a_bulk_sum, "clean") { run_after_more_atomics(true); }
+
+}  // namespace
