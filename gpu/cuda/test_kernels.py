@@ -25,9 +25,9 @@ INDEX_TENSORS = {
 }
 
 
-def assert_all_pass(lines, folder):
+def assert_all_pass(lines, folder, *flags):
     run = subprocess.run(
-        [LOCKSTEP, "run", *lines, "--device", "virtual", "--shrink-time", "0", "--out", "out"],
+        [LOCKSTEP, "run", *lines, *flags, "--device", "virtual", "--shrink-time", "0", "--out", "out"],
         cwd=folder,
         capture_output=True,
         text=True,
@@ -68,3 +68,7 @@ def test_edges_that_need_several_keys_at_once(tmp_path):
 
 def test_a_row_of_layer_norm_with_almost_no_spread_is_no_false_alarm(tmp_path):
     assert_all_pass(["layer-norm:N=65536,C=3,seed=109326"], tmp_path)
+
+
+def test_the_generator_counts_elements_in_the_order_of_memory(tmp_path):
+    assert_all_pass(["dropout:N=30,C=50,masks=drawn"], tmp_path, "--backend", "cuda; op: dropout; transposed: x y mask dx dy")

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cases/moves.h"
+#include "harness/checks/mask_generator.h"
 #include "harness/checks/mask_statistics.h"
 #include "reference/operator/evaluate.h"
 
@@ -83,7 +84,9 @@ void check_drawn_masks(const Examiner& examiner, Attempt& attempt) {
     masks.push_back({spec, attempt.results.tensors.at(spec.name)});
     for (const Results& results : reseeded) masks.back().with_other_seeds.push_back(&results.tensors.at(spec.name));
   }
-  if (std::optional<Finding> finding = test_masks(masks)) attempt.lead_with(std::move(*finding));
+  std::optional<Finding> finding = test_masks(masks);
+  if (!finding) finding = compare_with_generator(examiner.bound.declaration, problem, masks);
+  if (finding) attempt.lead_with(std::move(*finding));
 }
 
 void explain_by_masks(const Examiner& examiner, Attempt& attempt) {

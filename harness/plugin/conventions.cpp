@@ -157,6 +157,23 @@ std::vector<size_t> axis_order(const AxisLayout& layout, const std::string& name
   return order;
 }
 
+std::vector<double> in_memory_order(const Declaration& declaration, const Problem& problem, const TensorSpec& spec,
+                                    Tensor tensor) {
+  reorder_gates(spec, problem.op->gates, declaration.gates, tensor);
+  std::vector<int64_t> sources{0};
+  for (const size_t axis : axis_order(declaration.layout(Direction::forward), spec.name, spec.axes)) {
+    const Slices slices(tensor.shape, axis);
+    std::vector<int64_t> finer;
+    for (const int64_t first : sources) {
+      for (int64_t slice = 0; slice < slices.size; ++slice) finer.push_back(first + slices.index(0, slice));
+    }
+    sources = std::move(finer);
+  }
+  std::vector<double> values(sources.size());
+  std::ranges::transform(sources, values.begin(), [&](int64_t source) { return tensor.values[source]; });
+  return values;
+}
+
 Tensors to_reference(const Declaration& declaration, const Problem& problem, Tensors written) {
   for (const History& history : declaration.histories) split_history(history, problem, written);
   for (auto& [name, tensor] : written) {

@@ -30,6 +30,10 @@ std::vector<Operand> operands(const Declaration& declaration, const Problem& pro
 // The backend's axis i is the operand's axis `order[i]`.
 std::vector<size_t> axis_order(const AxisLayout& layout, const std::string& name, const std::vector<Axis>& axes);
 
+// The values of a tensor of the reference, in the order in which the backend's forward pass holds them.
+std::vector<double> in_memory_order(const Declaration& declaration, const Problem& problem, const TensorSpec& spec,
+                                    Tensor tensor);
+
 // The outputs and gradients that the written operands stand for.
 Tensors to_reference(const Declaration& declaration, const Problem& problem, Tensors written);
 

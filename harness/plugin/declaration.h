@@ -45,6 +45,7 @@ struct InPlace {
 
 enum class DeviceKind { cuda, host, opencl };
 enum class Determinism { none, forward, both };
+enum class Generator { any, curand, triton };
 enum class Reaction { refuse, assertion, survive };
 
 struct Declaration {
@@ -65,6 +66,8 @@ struct Declaration {
   Names omits, accumulates, overwrites;
 
   Determinism determinism = Determinism::none;
+  Generator generator = Generator::any;
+  bool fails_on_warnings = false;
   bool legacy_stream = false;
   bool needs_host_pointers = false;
   bool is_exclusive = false;  // no two calls may be in flight

@@ -310,6 +310,11 @@ std::vector<Key> all_keys() {
        [](Declaration& it, const Line& line) {
          it.determinism = static_cast<Determinism>(choice(line, {"no", "forward", "yes"}));
        }},
+      {"generator",
+       [](Declaration& it, const Line& line) {
+         it.generator = static_cast<Generator>(choice(line, {"any", "curand", "triton"}));
+       }},
+      switch_key("warnings", &Declaration::fails_on_warnings, {"pass", "fail"}),
       switch_key("stream", &Declaration::legacy_stream, {"caller", "legacy"}),
       switch_key("blas", &Declaration::needs_host_pointers, {"any-pointers", "host-pointers"}),
       switch_key("concurrent", &Declaration::is_exclusive, {"yes", "no"}),

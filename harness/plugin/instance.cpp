@@ -50,6 +50,15 @@ void note_ending(const std::string& pass, const Reply& reply, DeviceReport repor
   }
 }
 
+void judge_warnings(const Declaration& declaration, Results& results) {
+  for (Finding& finding : results.findings) {
+    if (!declaration.fails_on_warnings || finding.severity != Severity::warning) continue;
+    finding.severity = Severity::error;
+    finding.advice += std::string(finding.advice.empty() ? "" : " ") +
+                      "This is a warning, which fails because the backend declares 'warnings: fail'.";
+  }
+}
+
 }  // namespace
 
 bool Results::has_error() const {
@@ -71,6 +80,7 @@ void Instance::close(Results& results) {
   destroy_object();
   if (results.ending != CallEnd::finished) return;
   note_ending("the object's destructor", {}, bound_.device.finish(), results);
+  judge_warnings(bound_.declaration, results);
 }
 
 struct Instance::Issued {
@@ -222,6 +232,7 @@ void Instance::complete(const Issued& issued, Results& results, LateStream* late
                                 .severity = Severity::warning,
                                 .message = fmt::format("{} left the cuBLAS handle with another {}", pass, change)});
   }
+  judge_warnings(bound_.declaration, results);
 }
 
 }  // namespace lockstep

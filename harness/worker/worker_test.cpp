@@ -394,6 +394,14 @@ TEST_P(DeviceChecks, KeepAWarningThatOnlyTheVariedCallBrings) {
   EXPECT_THAT(record.findings, ElementsAre(testing::Field(&Finding::kind, FindingKind("handle-not-restored"_kind))));
 }
 
+TEST_P(DeviceChecks, FailOnAWarningIfThatIsDeclared) {
+  const std::string line = "linear:bias=0,handle=device-pointers";
+  EXPECT_EQ(outcome(run(target("", "warnings: fail"), line)), "pass");
+  const Record record = run(target("keeps-handle", "warnings: fail"), line);
+  EXPECT_EQ(record.status, Status::fail);
+  EXPECT_THAT(words(record), HasSubstr("left the cuBLAS handle with another"));
+}
+
 // No card is involved: the virtual GPU's libraries stand in for the runtime, and any library for the driver.
 TEST(Card, NeedsADriverAndThenOnlyThePublicRuntime) {
   const std::string layers = plugin("device-layers");

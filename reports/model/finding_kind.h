@@ -75,6 +75,7 @@ inline constexpr auto kListedKinds = std::to_array<ListedKind>({
     {"mask-rate", Rank::other, "Too many or too few elements of a mask drop."},
     {"mask-correlation", Rank::other, "Elements of masks agree too often or too seldom."},
     {"mask-seed", Rank::other, "A mask ignores a word of its seed."},
+    {"mask-generator", Rank::other, "A mask is not what the declared generator gives."},
     {"mask-backward", Rank::other, "The gradients are wrong only with masks that the kernel drew."},
     {"exception", Rank::other, "Python code raised an exception."},
     {"missing-tensor", Rank::other, "A result is missing."},

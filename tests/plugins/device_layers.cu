@@ -183,6 +183,6 @@ const bool embedding = lockstep::add_operator<Embedding, float>(
     "embedding", declared("offset: all; strided: weight; deterministic: forward;"
                           "malformed: index=refuse empty=survive no-steps=survive"));
 const bool dropout = lockstep::add_operator<Dropout, float>("dropout", "options: dropout=..0.9 masks");
-const bool linear = lockstep::add_operator<Linear, float>("linear", "options: bias=0");
+const bool linear = lockstep::add_operator<Linear, float>("linear", declared("options: bias=0"));
 
 }  // namespace

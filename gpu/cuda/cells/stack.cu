@@ -168,14 +168,15 @@ template <class T>
 void Stack<T>::forward_from(const Call& call, const StackShape& shape, const T* x) {
   Blas blas(call);
   const cudaStream_t main = call.stream();
+  uint32_t subsequence = 1;  // the first is left to a model around the stack
   for (const Layer<T>& layer : Planner<T>{call, Pass::forward, shape, type_, blas, main}.plan(x, nullptr, nullptr)) {
-    for (const Sweep<T>& sweep : layer.sweeps) sweep.draw_masks();
+    for (const Sweep<T>& sweep : layer.sweeps) sweep.draw_masks(subsequence);
     event_.order(main, side_);
     for (const Sweep<T>& sweep : layer.sweeps) sweep.prepare_recurrence(side_);
 
     if (layer.dropped_x != nullptr) {
       const InputGradient<T>& input = layer.input_gradient;
-      prepare_mask<T>(call, layer.dropout_mask, shape.dropout);
+      prepare_mask<T>(call, layer.dropout_mask, shape.dropout, subsequence);
       pack_sequence(main, input.batch, input.width, layer.x, input.dropout, /*mask_per_step=*/true, layer.dropped_x);
     }
     for (const Sweep<T>& sweep : layer.sweeps) sweep.multiply_input();

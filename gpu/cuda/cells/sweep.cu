@@ -185,9 +185,11 @@ void Sweep<T>::multiply_state_backward(int64_t t) const {
 }
 
 template <class T>
-void Sweep<T>::draw_masks() const {
+void Sweep<T>::draw_masks(uint32_t& subsequence) const {
   const Workspace<T>& space = this->workspace;
-  for (const auto& [mask, rate] : kMasks) prepare_mask<T>(space.call, space.name(mask), real_or_zero(space.call, rate));
+  for (const auto& [mask, rate] : kMasks) {
+    prepare_mask<T>(space.call, space.name(mask), real_or_zero(space.call, rate), subsequence);
+  }
 }
 
 template <class T>

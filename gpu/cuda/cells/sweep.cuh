@@ -58,7 +58,7 @@ class Sweep : public SweepPlace<T> {
   }
 
   // For the stack, in this order.
-  void draw_masks() const;
+  void draw_masks(uint32_t& subsequence) const;
   void prepare_recurrence(cudaStream_t stream) const;
   void multiply_input() const;  // fills `gates`
   void finish_forward() const;

@@ -18,7 +18,9 @@ inline void check(cudaError_t status) {
   if (status != cudaSuccess) Call::fail(cudaGetErrorString(status));
 }
 
-__host__ __device__ constexpr int64_t divide_up(int64_t count, int64_t group) { return (count + group - 1) / group; }
+__host__ __device__ constexpr int64_t divide_up(uint64_t count, uint64_t group) {
+  return static_cast<int64_t>((count + group - 1) / group);
+}
 
 constexpr int blocks_for(int64_t count, int64_t per_block = kBlockSize) {
   const int64_t blocks = divide_up(count, per_block);

@@ -69,14 +69,15 @@ __device__ Real silu_slope(Real x) {
   return gate * (1 + x * (1 - gate));
 }
 
-// The nearest number from 0 to `most`.
-__device__ inline int64_t clamped(int64_t value, int64_t most) { return max(min(value, most), int64_t{0}); }
+// These two take a negative number for one that is too large, which saves a comparison.
+__device__ inline int64_t at_most(uint64_t value, uint64_t most) { return static_cast<int64_t>(min(value, most)); }
+__device__ inline bool in_range(uint64_t index, uint64_t limit) { return index < limit; }
 
-__device__ inline bool in_range(int64_t index, int64_t limit) { return index >= 0 && index < limit; }
+inline const std::string kEveryOperator = "graph: yes; generator: curand; warnings: fail; ";
 
 template <template <class> class Adapter>
 bool add_in_all_types(const std::string& name, const std::string& declarations) {
-  return add_operator<Adapter, float, double, __half, __nv_bfloat16>(name, "graph: yes; " + declarations);
+  return add_operator<Adapter, float, double, __half, __nv_bfloat16>(name, kEveryOperator + declarations);
 }
 
 template <template <class> class Adapter>

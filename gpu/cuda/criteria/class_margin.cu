@@ -21,7 +21,7 @@ __global__ void multi_margin_forward(OneLabel<T> p, Real* terms) {
   const int64_t classes = p.targets.classes;
   for (const int64_t n : block_rows(p.rows)) {
     const T* row = p.x + n * classes;
-    const int64_t label = p.targets.counts(p.targets.labels[n]) ? p.targets.labels[n] : 0;
+    const int64_t label = at_most(p.targets.labels[n], classes - 1);
     const Real bar = p.margin - widen(row[label]);
 
     Real total = 0;
@@ -39,7 +39,7 @@ __global__ void multi_margin_backward(OneLabel<T> p, Upstream<T> upstream, T* dx
   const int64_t classes = p.targets.classes;
   for (const int64_t n : block_rows(p.rows)) {
     const T* row = p.x + n * classes;
-    const int64_t label = p.targets.counts(p.targets.labels[n]) ? p.targets.labels[n] : 0;
+    const int64_t label = at_most(p.targets.labels[n], classes - 1);
     const Real bar = p.margin - widen(row[label]);
     const Real scale = upstream[n] * p.targets.weight(label) / classes;
 

@@ -22,10 +22,10 @@ struct Lattice {
   __host__ __device__ int64_t most_states() const { return 2 * most_labels + 1; }
 
   // Lengths and labels out of range are brought into it.
-  __device__ int64_t length(int64_t n) const { return clamped(lengths[n], steps); }
-  __device__ int64_t label_count(int64_t n) const { return clamped(label_counts[n], most_labels); }
+  __device__ int64_t length(int64_t n) const { return at_most(lengths[n], steps); }
+  __device__ int64_t label_count(int64_t n) const { return at_most(label_counts[n], most_labels); }
   __device__ int64_t symbol(int64_t n, int64_t s) const {
-    return s % 2 == 0 ? blank : clamped(labels[n * most_labels + s / 2], classes - 1);
+    return s % 2 == 0 ? blank : at_most(labels[n * most_labels + s / 2], classes - 1);
   }
 
   __device__ Real* alpha_before(int64_t n, int64_t t) const { return alpha + (n * (steps + 1) + t) * most_states(); }

@@ -21,10 +21,9 @@ struct Tree {
   T* cluster_logits;     // [batch, clusters]
   Wide<T>* word_logits;  // [batch, slots]
 
-  // A word or a place out of range counts as the first.
+  // A word or a place out of range counts as the last.
   __device__ Place place_of(int64_t n) const {
-    const int64_t word = in_range(targets[n], words) ? targets[n] : 0;
-    const int64_t place = in_range(places[word], words) ? places[word] : 0;
+    const int64_t place = at_most(places[at_most(targets[n], words - 1)], words - 1);
     const auto [cluster, slot] = divide(place, slots);
     const int64_t left = words - cluster * slots;
     return {cluster, slot, left < slots ? left : slots};

@@ -20,9 +20,9 @@ struct Transducer {
   __device__ int64_t cell(int64_t n, int64_t t, int64_t u) const { return (n * steps + t) * width + u; }
 
   // Lengths and labels out of range are brought into it.
-  __device__ int64_t last_frame(int64_t n) const { return clamped(lengths[n], steps) - 1; }
-  __device__ int64_t label_count(int64_t n) const { return clamped(label_counts[n], width - 1); }
-  __device__ int64_t label(int64_t n, int64_t u) const { return clamped(labels[n * (width - 1) + u], classes - 1); }
+  __device__ int64_t last_frame(int64_t n) const { return at_most(lengths[n], steps) - 1; }
+  __device__ int64_t label_count(int64_t n) const { return at_most(label_counts[n], width - 1); }
+  __device__ int64_t label(int64_t n, int64_t u) const { return at_most(labels[n * (width - 1) + u], classes - 1); }
 
   __device__ Real log_probability(int64_t cell, Real x) const {
     return normalisers == nullptr ? x : normalisers[cell].log_probability(x);

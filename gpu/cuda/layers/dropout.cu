@@ -18,7 +18,8 @@ struct DropoutAdapter {
   }
 
   void forward(Call& call) {
-    const T* mask = prepare_mask<T>(call, "mask", call.real("dropout"));
+    uint32_t subsequence = 0;
+    const T* mask = prepare_mask<T>(call, "mask", call.real("dropout"), subsequence);
     apply_mask(call.input<T>("x"), mask, scale_of(call), call.count("x"), call.output<T>("y"), call.stream());
   }
 

@@ -110,7 +110,8 @@ class Decoder {
   explicit Decoder(const Call& call) : call_(call) {}
 
   void forward() const {
-    if (const T* mask = prepare_mask<T>(call_, "output_mask", call_.real("dropout"))) {
+    uint32_t subsequence = 0;
+    if (const T* mask = prepare_mask<T>(call_, "output_mask", call_.real("dropout"), subsequence)) {
       drop(call_.input<T>("lstm_y"), mask, call_.output<T>("dropped"));
     }
     T *logits = call_.output<T>("logits"), *log_probs = call_.output<T>("log_probs");

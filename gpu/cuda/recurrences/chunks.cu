@@ -175,7 +175,7 @@ __global__ void chunks_forward(MatrixState<float> p, float* checkpoints, float* 
   for (const int64_t task : block_rows(p.steps.sequences * p.heads * tiles)) {
     const Division tile = divide(task, tiles), state = divide(tile.quotient, p.heads);
     const int64_t n = state.quotient, head = state.rest, first_column = tile.rest * kChunk;
-    const int columns = clamped(p.values - first_column, kChunk);
+    const int columns = at_most(p.values - first_column, kChunk);
     const Span span = p.steps.span(n);
     const auto store = [&](float* states, int64_t which) {
       over_rows(states != nullptr ? keys : 0, [&](int key, int j) {
@@ -188,7 +188,7 @@ __global__ void chunks_forward(MatrixState<float> p, float* checkpoints, float* 
     });
     for (int64_t t = 0; t < span.count; t += kChunk) {
       if (t % kStepsPerCheckpoint == 0) store(checkpoints, p.checkpoint_of(n, span, t));
-      const int length = clamped(span.count - t, kChunk);
+      const int length = at_most(span.count - t, kChunk);
       const Chunk<Half> chunk{p, m, span.first + t, head, p.group_of(head), first_column, length, keys, columns};
       chunk.load(t == 0);
       chunk.run(y);

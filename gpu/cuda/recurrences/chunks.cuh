@@ -30,7 +30,7 @@ bool add_chunked(const std::string& name, const std::string& declarations) {
                                 "; sums: truncating; options: K=" + std::to_string(kLeastChunkedKeys) + ".." +
                                 std::to_string(kMostChunkedKeys);
   return add_operator<SweepAdapters<Sweep, true>::template For, __half, __nv_bfloat16>(
-      name, declarations + algorithm + kRecurrence);
+      name, kEveryOperator + declarations + algorithm + kRecurrence);
 }
 
 }  // namespace lockstep::cuda

@@ -35,7 +35,7 @@ struct Columns {
     head = in_sequence.rest;
     strip = in_head.rest;
     first = strip * Strip<Real>::kWidth;
-    width = clamped(p.values - first, Strip<Real>::kWidth);
+    width = at_most(p.values - first, Strip<Real>::kWidth);
     span = p.steps.span(n);
   }
 
@@ -217,7 +217,7 @@ template <class Real>
 __global__ void strips_backward(int64_t count, Strips<Real> p, Segment<Real> segment, MatrixGradients<Real> g) {
   for (const int64_t i : thread_elements(count)) {
     const Columns<Real> c(p, i);
-    const int64_t length = clamped(c.span.count - segment.begin, segment.length), slot = p.keys * p.count;
+    const int64_t length = min(c.span.count - segment.begin, segment.length), slot = p.keys * p.count;
     if (segment.is_last) c.load(p, g.dh_n, c.n, segment.carried + i);
     if (length > 0) c.load(p, p.checkpoints, p.checkpoint_of(c.n, c.span, segment.begin), segment.states + i);
 #pragma unroll 1

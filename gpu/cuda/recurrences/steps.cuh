@@ -28,9 +28,9 @@ struct Steps {
   // Lengths out of range are brought into it.
   __device__ Span span(int64_t n) const {
     if (cu_seqlens == nullptr)
-      return {n * row_length, lengths != nullptr ? clamped(lengths[n], row_length) : row_length};
-    const int64_t first = clamped(cu_seqlens[n], row_length);
-    return {first, clamped(cu_seqlens[n + 1] - first, row_length - first)};
+      return {n * row_length, lengths != nullptr ? at_most(lengths[n], row_length) : row_length};
+    const int64_t first = at_most(cu_seqlens[n], row_length);
+    return {first, at_most(cu_seqlens[n + 1] - first, row_length - first)};
   }
 
   // Whether the state is zero before step t, because another sequence of the row begins there.

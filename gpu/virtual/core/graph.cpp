@@ -9,10 +9,12 @@ void Graph::add(NodeHandle handle, GraphNode node) {
   nodes_.emplace(handle, std::move(node));
 }
 
-void Graph::add_edge(NodeHandle from, NodeHandle to) {
+void Graph::add_edge(NodeHandle from, NodeHandle to, bool is_programmatic) {
   std::vector<NodeHandle>& after = at(to).after;
   require(from != to && nodes_.contains(from) && std::count(after.begin(), after.end(), from) == 0);
-  after.push_back(from);
+  require(!is_programmatic || (at(from).type == NodeType::kernel && at(to).type == NodeType::kernel));
+  after.insert(is_programmatic ? after.begin() : after.end(), from);
+  at(to).may_overlap |= is_programmatic;
 }
 
 GraphNode& Graph::at(NodeHandle handle) {

@@ -24,7 +24,7 @@ struct GraphNode {
   EventHandle event = nullptr;  // that it records or waits for
   std::shared_ptr<const Graph> child;
   bool enabled = true;
-  bool follows_kernel = false;  // it was captured straight after its first dependency, which is one
+  bool may_overlap = false;  // the edge from its first dependency is programmatic
 };
 
 // One holder's references to a user object.
@@ -51,7 +51,7 @@ struct UserObject {
 class Graph {
  public:
   void add(NodeHandle handle, GraphNode node);
-  void add_edge(NodeHandle from, NodeHandle to);
+  void add_edge(NodeHandle from, NodeHandle to, bool is_programmatic = false);
   GraphNode& at(NodeHandle handle);
   const std::map<NodeHandle, GraphNode>& nodes() const { return nodes_; }
 

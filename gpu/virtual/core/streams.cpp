@@ -96,8 +96,9 @@ void Streams::capture(Stream& stream, GraphNode node) {
   require(!stream.captured.capture->invalidated, Status::capture_invalidated);
   node.context = stream.context;
   node.after = stream.captured.after;
-  node.follows_kernel =
-      std::exchange(stream.ends_in_kernel, node.task.launch || node.task.work == protocol::Work::library);
+  node.may_overlap =
+      std::exchange(stream.ends_in_kernel, node.task.launch || node.task.work == protocol::Work::library) &&
+      node.task.may_overlap;
   stream.captured.after = {add_node(stream.captured.capture->graph, std::move(node))};
 }
 
@@ -106,8 +107,8 @@ void Streams::submit(Stream& stream, Task task, NodeType type) {
   enter(stream);
   if (!stream.track) stream.track = scheduler_.lease_track(stream.after);
   // Nothing overlaps work that the host has seen end.
-  task.may_overlap = std::exchange(stream.ends_in_kernel, type == NodeType::kernel) &&
-                     scheduler_.host().place(*stream.track) < stream.after.place(*stream.track);
+  task.may_overlap &= std::exchange(stream.ends_in_kernel, type == NodeType::kernel) &&
+                      scheduler_.host().place(*stream.track) < stream.after.place(*stream.track);
   scheduler_.submit(std::move(task), stream.context, *stream.track, stream.after);
   ++submitted_;
   leave(stream);
@@ -176,7 +177,7 @@ Frontier Streams::run_graph(const Graph& graph, std::span<const NodeHandle> orde
     } else if (node.enabled && node.type != NodeType::empty) {
       const StreamId track = scheduler_.lease_track(after);
       Task task = node.task;
-      task.may_overlap = node.follows_kernel && follows_directly(node, track);
+      task.may_overlap = node.may_overlap && follows_directly(node, track);
       scheduler_.submit(std::move(task), node.context, track, after);
       tracks[handle] = track;
       scheduler_.release_track(track);

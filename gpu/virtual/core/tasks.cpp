@@ -149,9 +149,9 @@ void launch(Runtime& runtime, const Kernel& kernel, const void* function, const 
                                 stream.device, host_thread().device)});
     throw Refusal{Status::invalid_handle};
   }
-  LaunchShape queued = shape;
-  queued.may_start_early = shape.may_start_early && runtime.card().capability >= 90;
-  runtime.streams.submit(stream, kernel_task(runtime, kernel, function, queued, arguments), NodeType::kernel);
+  Task task = kernel_task(runtime, kernel, function, shape, arguments);
+  task.may_overlap = shape.may_start_early;
+  runtime.streams.submit(stream, std::move(task), NodeType::kernel);
 }
 
 Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t value, size_t element_bytes) {

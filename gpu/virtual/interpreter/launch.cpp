@@ -46,7 +46,8 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
   machine.device = queue.device;
   machine.timeline.begin(queue.stream, queue.clock, program.code_map());
   std::vector<Predecessor>& ahead = machine.in_flight();
-  if (shape.may_start_early && queue.may_overlap && !ahead.empty() && ahead.back().end == queue.clock.of(queue.stream))
+  if (queue.may_overlap && machine.settings.card->capability >= 90 && !ahead.empty() &&
+      ahead.back().end == queue.clock.of(queue.stream))
     checks_.overlap.predecessors.swap(ahead);
 }
 

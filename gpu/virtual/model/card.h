@@ -115,7 +115,7 @@ struct Queue {
   int device;
   StreamId stream;
   StreamClock& clock;
-  bool may_overlap = false;  // it follows a kernel, and nothing but their stream makes it wait for that
+  bool may_overlap = false;  // the kernel ahead of it, which it follows by a programmatic dependency alone
 };
 
 struct Settings {

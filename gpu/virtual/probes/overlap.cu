@@ -195,6 +195,43 @@ void run_captured(bool is_right) {
 PROBE(captured_dependent_kernel_reads_before_its_wait, "stream-race") { run_captured(false); }
 PROBE(captured_dependent_kernel_waits, "clean") { run_captured(true); }
 
+void run_on_a_programmatic_edge(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  int* pointers[] = {out, in};
+  void* arguments[] = {pointers, pointers + 1, &is_right};
+  Owned<cudaGraph_t, cudaGraphDestroy> graph;
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> exec;
+  OK(cudaGraphCreate(&graph.handle, 0));
+  const auto add = [&](Kernel kernel) {
+    const cudaKernelNodeParams parameters{reinterpret_cast<void*>(kernel), 1, kThreads, 0, arguments};
+    cudaGraphNode_t node;
+    OK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &parameters));
+    return node;
+  };
+  const cudaGraphNode_t first = add(produce), second = add(consume);
+  const cudaGraphEdgeData edge{cudaGraphKernelNodePortProgrammatic, 0, cudaGraphDependencyTypeProgrammatic};
+#if CUDART_VERSION >= 13000
+  OK(cudaGraphAddDependencies(graph, &first, &second, &edge, 1));
+#else
+  OK(cudaGraphAddDependencies_v2(graph, &first, &second, &edge, 1));
+#endif
+  OK(cudaGraphInstantiateWithFlags(&exec.handle, graph, 0));
+  OK(cudaGraphLaunch(exec, nullptr));
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(node_on_a_programmatic_edge_reads_before_its_wait, "stream-race") { run_on_a_programmatic_edge(false); }
+PROBE(node_on_a_programmatic_edge_waits, "clean") { run_on_a_programmatic_edge(true); }
+
+PROBE(launch_records_a_programmatic_event, "unchecked") {
+  const Buffer<int> in(kThreads);
+  Owned<cudaEvent_t, cudaEventDestroy> event;
+  OK(cudaEventCreateWithFlags(&event.handle, cudaEventDisableTiming));
+  cudaLaunchAttribute recording{cudaLaunchAttributeProgrammaticEvent};
+  recording.val.programmaticEvent.event = event;
+  launch(produce, 1, recording, nullptr, in, true);
+}
+
 void run_with_a_detour(bool is_right) {
   const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota), other(1);
   const Stream stream, side;

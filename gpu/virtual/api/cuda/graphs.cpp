@@ -63,11 +63,11 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 }
 
 CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to, size_t count) {
-  return add_edges(graph, from, to, count);
+  return add_edges(graph, from, to, nullptr, count);
 }
 CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
-                                   const CUgraphEdgeData*, size_t count) {
-  return add_edges(graph, from, to, count);
+                                   const CUgraphEdgeData* edge_data, size_t count) {
+  return add_edges(graph, from, to, edge_data, count);
 }
 
 CUresult cuGraphInstantiate_v2(CUgraphExec* exec, CUgraph graph, CUgraphNode* failed, char* log, size_t room) {

@@ -61,8 +61,9 @@ cudaError_t LOCKSTEP_NAME(cudaMemPrefetchAsync, _v2, _ptsz)(const void*, size_t,
 }
 
 cudaError_t LOCKSTEP_NAME(cudaGraphAddDependencies, _v2, )(cudaGraph_t graph, const cudaGraphNode_t* from,
-                                                           const cudaGraphNode_t* to, const void*, size_t count) {
-  return add_edges(graph, from, to, count);
+                                                           const cudaGraphNode_t* to, const void* edge_data,
+                                                           size_t count) {
+  return add_edges(graph, from, to, edge_data, count);
 }
 
 cudaError_t LOCKSTEP_NAME(cudaStreamGetCaptureInfo, _v3, )(cudaStream_t stream, cudaStreamCaptureStatus* status,
@@ -100,7 +101,7 @@ cudaError_t cudaMemPrefetchAsync_ptsz(const void*, size_t, int, cudaStream_t str
 
 cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
                                      size_t count) {
-  return add_edges(graph, from, to, count);
+  return add_edges(graph, from, to, nullptr, count);
 }
 
 cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,

@@ -24,6 +24,10 @@ void read_attribute(int id, const Value& value, LaunchShape& shape) {
   if (id == cudaLaunchAttributeCooperative) shape.cooperative = value.cooperative != 0;
   if (id == cudaLaunchAttributeClusterDimension)
     shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+  constexpr int kLaunchCompletionEvent = 12;  // older toolkits lack its name
+  if (id == cudaLaunchAttributeProgrammaticEvent || id == kLaunchCompletionEvent) {
+    throw could_not_check("a launch that records an event before it ends is not implemented");
+  }
   if (id == cudaLaunchAttributeProgrammaticStreamSerialization) {
     shape.may_start_early = value.programmaticStreamSerializationAllowed != 0;
   }

@@ -35,10 +35,18 @@ KernelLaunch& lent_launch(Runtime& runtime, NodeHandle node) {
   return launch;
 }
 
-Result add_edges(GraphHandle graph, const NodeHandle* from, const NodeHandle* to, size_t count, const char* call) {
+Result add_edges(GraphHandle graph, const NodeHandle* from, const NodeHandle* to, const void* edge_data, size_t count,
+                 const char* call) {
+  // cudaGraphEdgeData, which older toolkits lack.
+  struct EdgeData {
+    uint8_t from_port, to_port, is_programmatic, reserved[5];
+  };
+  const auto* edges = static_cast<const EdgeData*>(edge_data);
   return on_device(call, [&](Runtime& runtime) {
     require(count == 0 || (from && to));
-    for (size_t i = 0; i < count; ++i) runtime.streams.graphs.at(graph).add_edge(from[i], to[i]);
+    for (size_t i = 0; i < count; ++i) {
+      runtime.streams.graphs.at(graph).add_edge(from[i], to[i], edges && edges[i].is_programmatic != 0);
+    }
   });
 }
 

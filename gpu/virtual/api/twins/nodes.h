@@ -50,7 +50,7 @@ GraphNode copy_node(Runtime& runtime, const Copy3D& copy);
 // A kernel node's launch, with arguments that the program may point at.
 KernelLaunch& lent_launch(Runtime& runtime, NodeHandle node);
 
-Result add_edges(GraphHandle graph, const NodeHandle* from, const NodeHandle* to, size_t count,
+Result add_edges(GraphHandle graph, const NodeHandle* from, const NodeHandle* to, const void* edge_data, size_t count,
                  const char* call = __builtin_FUNCTION());
 
 using CaptureStatusCode = LOCKSTEP_TWIN(cudaStreamCaptureStatus, CUstreamCaptureStatus);
