@@ -60,17 +60,21 @@ std::optional<Finding> compare_with_generator(const Declaration& declaration, co
   for (const DrawnMask& mask : masks) {
     const std::vector<double> kept = in_memory_order(declaration, problem, mask.spec, mask.drawn);
     size_t longest = 0;
-    for (uint32_t stream = 0; stream < kStreams + masks.size() && longest < kept.size(); ++stream) {
+    for (uint32_t stream = 0; stream < std::max(kStreams, masks.size() + 1) && longest < kept.size(); ++stream) {
       longest = std::max(longest, agreeing_elements(kept, *mask.spec.drop_rate, {declaration.generator, seed, stream}));
     }
     if (longest == kept.size()) continue;
-    return Finding{.kind = "mask-generator"_kind,
-                   .message = fmt::format(
-                       "{} does not come from the declared generator: no stream of its seed gives more than the "
-                       "first {} of its {} elements",
-                       mask.spec.name, longest, kept.size()),
-                   .tensor = mask.spec.name,
-                   .advice = "If the kernel draws its numbers in another way on purpose, declare 'generator: any'."};
+    return Finding{
+        .kind = "mask-generator"_kind,
+        .message =
+            fmt::format("{} does not come from the declared generator: no stream of its seed gives more than the "
+                        "first {} of its {} elements",
+                        mask.spec.name, longest, kept.size()),
+        .tensor = mask.spec.name,
+        .advice = fmt::format("Element i is meant to have the number {}. If the kernel draws in another way on "
+                              "purpose, declare 'generator: any'.",
+                              declaration.generator == Generator::curand ? "that follows curand_init(seed, stream, i)"
+                                                                         : "tl.rand(seed + stream, i)")};
   }
   return std::nullopt;
 }

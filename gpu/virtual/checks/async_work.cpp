@@ -203,12 +203,12 @@ void claim_global(CheckedWarp& warp, const Instruction& access, const Target& ta
 void check_source_at_end(LaunchChecks& checks, const AsyncWork& copy, const Region& region, size_t offset,
                          size_t length) {
   if (!region.history || !checks.finds_races) return;
-  region.history->find_since(offset, length, copy.issued, false, [&](Stamp write, size_t at) {
+  region.history->find_since(offset, length, copy.issued, [&](Stamp write, size_t at) {
     const Site site = stamps::site(write);
     const Time time = stamps::time(write);
     report_overlap(checks, copy,
                    {.site = site,
-                    .is_async = work_issued_at(checks, time) != nullptr,
+                    .is_async = work_issued_at(checks.async.works, time) != nullptr,
                     .writes = true,
                     .region = region,
                     .offset = at},
@@ -239,9 +239,9 @@ void check_against_async_work(CheckedWarp& warp, const Instruction& instruction,
   }
 }
 
-const AsyncWork* work_issued_at(const LaunchChecks& checks, Time time) {
-  const auto found = std::ranges::lower_bound(checks.async.works, time, {}, &AsyncWork::issued);
-  const bool is_found = found != checks.async.works.end() && found->issued == time;
+const AsyncWork* work_issued_at(const std::vector<AsyncWork>& works, Time time) {
+  const auto found = std::ranges::lower_bound(works, time, {}, &AsyncWork::issued);
+  const bool is_found = found != works.end() && found->issued == time;
   return is_found && found->kind != AsyncWork::Kind::product ? &*found : nullptr;
 }
 

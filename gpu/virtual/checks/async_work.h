@@ -39,7 +39,7 @@ Moment present_moment(CheckedWarp& warp, int lane);
                                                 AccessKind kind);
 
 // The work whose access to global memory has this time, or null.
-const AsyncWork* work_issued_at(const LaunchChecks& checks, Time time);
+const AsyncWork* work_issued_at(const std::vector<AsyncWork>& works, Time time);
 LaneMask lanes_not_after(CheckedWarp& warp, LaneMask lanes, Moment moment);
 
 // A lane's access that does not come after the end of some work.

@@ -2,9 +2,9 @@
 // still run one after the other here, and an early access that conflicts with the earlier kernel's is a stream race.
 //
 // An access is early unless it comes after some thread's griddepcontrol.wait, as barriers and flags order them. Polling
-// what the kernel ahead has written counts as a wait, since kernels may order themselves that way. A write that was
-// fenced before its kernel's trigger is seen without one. If every block of a kernel can trigger before it has waited,
-// the next kernel overlaps its predecessors too.
+// a flag that the kernel ahead has raised counts as a wait, since kernels may order themselves that way. A write that
+// was fenced before its kernel's trigger is seen without one. If every block of a kernel can trigger before it has
+// waited, the next kernel overlaps its predecessors too.
 #pragma once
 
 #include "gpu/virtual/checks/state.h"

@@ -118,8 +118,9 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   block.number = number;
   block.turns.clear();
   block.released = {};
-  block.has_used_sync_graph = block.has_taken_lock = block.is_in_cluster = block.has_let_dependents_start = false;
-  block.first_wait = 0;
+  block.has_used_sync_graph = block.has_taken_lock = block.is_in_cluster = false;
+  block.waits.clear();
+  block.first_trigger = 0;
   block.acquired = {};
   block.acquired_too_narrowly = block.heard = kNothing;
   if (!block.cached_lines.empty()) block.cached_lines = decltype(block.cached_lines)();
@@ -127,7 +128,7 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   for (WarpOrder& warp : block.warps) {
     warp.synced = warp.converged = warp.has_fenced = warp.about_to_raise = warp.has_just_observed = 0;
     warp.unacquired = {};
-    warp.has_waited = 0;
+    warp.has_waited = warp.has_triggered = 0;
     warp.seen.clear();
     warp.known = warp.fenced_for_block = warp.fenced_for_device = {};
     warp.recent_loads.clear();

@@ -58,8 +58,9 @@ bool ProxyCheck::check(size_t offset, size_t length) {
                                                    : own.turns.front().start;
   bool is_settled = true;
   Stamp previous = 0;
-  region_.history->find_since(offset, length, since, false, [&](Stamp stamp, size_t at) {
-    if (std::exchange(previous, stamp) == stamp || work_issued_at(checks, stamps::time(stamp)) != nullptr) return;
+  region_.history->find_since(offset, length, since, [&](Stamp stamp, size_t at) {
+    if (std::exchange(previous, stamp) == stamp || work_issued_at(checks.async.works, stamps::time(stamp)) != nullptr)
+      return;
     const Moment write{checks.order.block_at(stamps::time(stamp)), stamp};
     const ProxyFence* fence = fence_after(write, own.number);
     is_settled &= fence != nullptr && fence->time < own.barrier_time && !own.is_in_cluster;

@@ -107,7 +107,7 @@ class WarpJudge final : public Judge {
 
   // Gives false if the earlier access is a thread's own.
   [[gnu::noinline]] bool judge_async_work(Stamp earlier, Stamp later, size_t offset) {
-    const AsyncWork* work = work_issued_at(checks_, stamps::time(earlier));
+    const AsyncWork* work = work_issued_at(checks_.async.works, stamps::time(earlier));
     if (work == nullptr) return false;
     const int lane = lane_of(later);
     if (lanes_not_after(warp_, lane_bit(lane), work->global_done) == 0) return true;
@@ -312,7 +312,7 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
       accessor.stamp |= stamps::kQualifier;
       if (instruction.access.scope == Scope::cluster) note_cluster_scope(warp.checks().order, accessor.stamp);
     }
-    if (block.is_early | block.has_let_dependents_start) [[unlikely]] {
+    if (block.is_early | (block.first_trigger != 0)) [[unlikely]] {
       check_overlap(warp, instruction, target, accessor.stamp);
     }
     accessor.is_async = instruction.access.agent == Agent::proxy;

@@ -47,6 +47,7 @@ struct WarpOrder {
   LaneMask has_just_observed = 0;                 // a flag in global memory, and neither fenced nor relied on it yet
   Nodes just_observed{};                          // for those, what that flag has released
   LaneMask has_waited = 0;                        // those known to come after the kernels ahead, in an early launch
+  LaneMask has_triggered = 0;
   std::vector<RecentLoad> recent_loads;
 
   // Only in a cluster of several blocks.
@@ -56,6 +57,14 @@ struct WarpOrder {
 
 // After those that a program numbers, each warpgroup has a barrier.
 inline constexpr uint32_t kAllBarriers = limits::kBarriers + limits::kThreadsPerBlock / 128;
+
+// Where some lanes waited for the kernels ahead of theirs.
+struct GridWait {
+  uint64_t block;
+  uint32_t warp;
+  LaneMask lanes;
+  Time time;
+};
 
 struct BlockOrder {
   // A stretch of time in which the block ran.
@@ -70,9 +79,10 @@ struct BlockOrder {
   std::array<SyncGraph::Node, kAllBarriers> released{};  // by those that have come to a barrier with a count
   bool has_used_sync_graph = false;
 
-  bool is_in_cluster = false;                               // of several blocks
-  bool is_early = false, has_let_dependents_start = false;  // see early_launch.h
-  Time first_wait = 0;
+  bool is_in_cluster = false;  // of several blocks
+  bool is_early = false;       // these three are for early_launch.h
+  std::vector<GridWait> waits;
+  Time first_trigger = 0;
   uint64_t cluster = 0;
   Time cluster_start = 0;
 
@@ -127,23 +137,24 @@ struct LaunchOrder {
 
 // A kernel that may still be running when a later one of its stream begins. See early_launch.h.
 struct Predecessor {
+  // The reads that blocks made of 64 bytes after their trigger. The history of accesses would let later kernels'
+  // reads displace them.
+  struct LateReads {
+    uint64_t bytes;
+    Stamp first;
+  };
+
   Time start = 0, end = 0;
-  std::set<Site> late_reads;                        // those that a block made after it had let its dependents start
-  SyncGraph::Node published = SyncGraph::kNothing;  // what threads had fenced when they did so
-  std::unique_ptr<LaunchOrder> order;               // which holds that node, if there is one
+  std::unordered_map<Address, LateReads> late_reads;
+  SyncGraph::Node published = SyncGraph::kNothing;  // what threads had fenced at their trigger
+  std::unique_ptr<LaunchOrder> order;               // if it has published anything, or raised a flag
+  std::vector<AsyncWork> works;                     // likewise
 };
 
 struct LaunchOverlap {
-  struct Wait {
-    uint64_t block;
-    uint32_t warp;
-    LaneMask lanes;
-    Time time;
-  };
-
   std::vector<Predecessor> predecessors;  // the oldest first
   Predecessor own;                        // for the launch after this one
-  std::vector<Wait> waits;
+  std::vector<GridWait> waits;
   std::map<uint64_t, bool> waits_before_trigger;  // by block
 };
 

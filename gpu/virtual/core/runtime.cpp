@@ -219,7 +219,8 @@ void Runtime::abandon() {
 
 void Runtime::execute(const Task& task, const Queue& in_context) {
   running_ = &contexts_[in_context.device];
-  const Queue queue{running_->device, in_context.stream, in_context.clock, task.may_overlap};
+  Queue queue{running_->device, in_context.stream, in_context.clock};
+  if (task.overlaps_after) queue.overlaps_after = task.overlaps_after->clock().of(queue.stream);
   if (running_->fault != Status::success) {
     if (files_) files_->note_dropped(task.work);
     return;

@@ -31,7 +31,8 @@ struct Task {
   std::function<void(Frontier&)> at_graph_launch;
   Range source, destination;               // of a copy or a memset
   HostPlace place = current_host_place();  // of the call that made it
-  bool may_overlap = false;                // see Queue
+  // If it may overlap the kernels ahead of it: all that it comes after in full.
+  std::optional<Frontier> overlaps_after;
 };
 
 // Why a task runs when it does.

@@ -19,7 +19,7 @@ uint64_t thread_number() {
 bool is_blocking(const Stream& stream) { return !(stream.flags & Stream::kNonBlocking); }
 
 void follow(Stream& stream, const Frontier& other) {
-  if (stream.track && other.place(*stream.track) >= stream.after.place(*stream.track)) stream.ends_in_kernel = false;
+  if (stream.ends_in_kernel) stream.awaited.join(other);
   stream.after.join(other);
 }
 
@@ -96,9 +96,9 @@ void Streams::capture(Stream& stream, GraphNode node) {
   require(!stream.captured.capture->invalidated, Status::capture_invalidated);
   node.context = stream.context;
   node.after = stream.captured.after;
-  node.may_overlap =
-      std::exchange(stream.ends_in_kernel, node.task.launch || node.task.work == protocol::Work::library) &&
-      node.task.may_overlap;
+  const bool is_kernel = node.task.launch || node.task.work == protocol::Work::library;
+  const bool follows_kernel = std::exchange(stream.ends_in_kernel, is_kernel);
+  node.may_overlap = std::exchange(node.task.overlaps_after, std::nullopt) && follows_kernel;
   stream.captured.after = {add_node(stream.captured.capture->graph, std::move(node))};
 }
 
@@ -106,9 +106,8 @@ void Streams::submit(Stream& stream, Task task, NodeType type) {
   if (stream.captured.active()) return capture(stream, {type, std::move(task)});
   enter(stream);
   if (!stream.track) stream.track = scheduler_.lease_track(stream.after);
-  // Nothing overlaps work that the host has seen end.
-  task.may_overlap &= std::exchange(stream.ends_in_kernel, type == NodeType::kernel) &&
-                      scheduler_.host().place(*stream.track) < stream.after.place(*stream.track);
+  if (!std::exchange(stream.ends_in_kernel, type == NodeType::kernel)) task.overlaps_after.reset();
+  if (task.overlaps_after) (task.overlaps_after = stream.awaited)->join(scheduler_.host());
   scheduler_.submit(std::move(task), stream.context, *stream.track, stream.after);
   ++submitted_;
   leave(stream);
@@ -153,12 +152,13 @@ void Streams::wait(Stream& stream, const Event& event) {
 Frontier Streams::run_graph(const Graph& graph, std::span<const NodeHandle> order, const Frontier& start) {
   std::map<NodeHandle, Frontier> ends;
   std::map<NodeHandle, StreamId> tracks;
-  // Whether the node comes next on its first dependency's track, and waits for that by no other way.
-  const auto follows_directly = [&](const GraphNode& node, StreamId track) {
-    const auto first = node.after.empty() ? tracks.end() : tracks.find(node.after.front());
-    return first != tracks.end() && first->second == track &&
-           std::all_of(node.after.begin() + 1, node.after.end(),
-                       [&](NodeHandle other) { return ends[other].place(track) < ends[first->first].place(track); });
+  // A node overlaps its first dependency only if it comes next on that one's track.
+  const auto overlap_of = [&](const GraphNode& node, StreamId track) -> std::optional<Frontier> {
+    const auto first = node.may_overlap && !node.after.empty() ? tracks.find(node.after.front()) : tracks.end();
+    if (first == tracks.end() || first->second != track) return std::nullopt;
+    Frontier ended = start;
+    for (NodeHandle other : std::span(node.after).subspan(1)) ended.join(ends[other]);
+    return ended;
   };
   Frontier end = start;
   for (NodeHandle handle : order) {
@@ -177,7 +177,7 @@ Frontier Streams::run_graph(const Graph& graph, std::span<const NodeHandle> orde
     } else if (node.enabled && node.type != NodeType::empty) {
       const StreamId track = scheduler_.lease_track(after);
       Task task = node.task;
-      task.may_overlap = node.may_overlap && follows_directly(node, track);
+      task.overlaps_after = overlap_of(node, track);
       scheduler_.submit(std::move(task), node.context, track, after);
       tracks[handle] = track;
       scheduler_.release_track(track);

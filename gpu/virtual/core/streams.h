@@ -46,7 +46,8 @@ struct Stream {
   Frontier after;
   std::optional<StreamId> track;
   Captured captured;
-  bool ends_in_kernel = false;  // for which its next work would wait only because they share the stream
+  bool ends_in_kernel = false;
+  Frontier awaited;  // the part of `after` that comes from other streams, as far as it can matter to a dependent launch
 };
 
 struct Event {

@@ -46,9 +46,9 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
   machine.device = queue.device;
   machine.timeline.begin(queue.stream, queue.clock, program.code_map());
   std::vector<Predecessor>& ahead = machine.in_flight();
-  if (queue.may_overlap && machine.settings.card->capability >= 90 && !ahead.empty() &&
-      ahead.back().end == queue.clock.of(queue.stream))
-    checks_.overlap.predecessors.swap(ahead);
+  if (!queue.overlaps_after || machine.settings.card->capability < 90) return;
+  std::erase_if(ahead, [&](const Predecessor& kernel) { return kernel.end <= *queue.overlaps_after; });
+  if (!ahead.empty() && ahead.back().end == queue.clock.of(queue.stream)) checks_.overlap.predecessors.swap(ahead);
 }
 
 Launch::~Launch() {

@@ -115,7 +115,8 @@ struct Queue {
   int device;
   StreamId stream;
   StreamClock& clock;
-  bool may_overlap = false;  // the kernel ahead of it, which it follows by a programmatic dependency alone
+  // With a programmatic dependency, the kernels of its stream that ended after this time may still be running.
+  std::optional<Time> overlaps_after;
 };
 
 struct Settings {

@@ -10,19 +10,19 @@ using namespace probes;
 
 // Programmatic dependent launch
 
-void launch_early(Kernel kernel, int* out, int* in, bool is_right, cudaStream_t stream = nullptr) {
+void launch_early(Kernel kernel, int* out, int* in, bool is_right, cudaStream_t stream = nullptr, int blocks = 1) {
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
-  launch(kernel, 1, early, out, in, is_right, stream);
+  launch(kernel, blocks, early, out, in, is_right, stream);
 }
 
 // The second half of the input holds the weights, which count on from the first.
 int weight_plus_one(int i) { return kThreads + i + 1; }
 
-void run_overlapped(Kernel first, Kernel second, bool is_right) {
+void run_overlapped(Kernel first, Kernel second, bool is_right, int blocks = 1) {
   const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
   first<<<1, kThreads>>>(out, in, is_right);
-  launch_early(second, out, in, is_right);
+  launch_early(second, out, in, is_right, nullptr, blocks);
   cudaDeviceSynchronize();
   if (is_right) EXPECT(out.holds(weight_plus_one));
 }
@@ -108,6 +108,34 @@ PROBE(dependent_kernel_takes_a_ticket_and_waits, "clean") {
   run_overlapped(produce_for_tickets, take_a_ticket_first, true);
 }
 
+__global__ void produce_by_ticket(int*, int* in, bool) {
+  const int own = atomicAdd(&tickets, 1);
+  if (own < kThreads) in[own] = 1;  // <- fault
+}
+
+__global__ void take_the_next_tickets(int* out, int* in, bool is_right) {
+  if (is_right) cudaGridDependencySynchronize();
+  const int own = atomicAdd(&tickets, 1) - kThreads;
+  if (own >= 0) out[own] = in[kThreads + own] + in[own];  // <- fault
+}
+
+PROBE(kernels_share_a_counter_and_no_wait, "stream-race") {
+  run_overlapped(produce_by_ticket, take_the_next_tickets, false);
+}
+PROBE(kernels_share_a_counter_and_a_wait, "clean") { run_overlapped(produce_by_ticket, take_the_next_tickets, true); }
+
+__global__ void count_up(int*, int* in, bool) {
+  atomicAdd(in + threadIdx.x, 1 - static_cast<int>(threadIdx.x));  // <- fault
+}
+
+__global__ void read_counts(int* out, int* in, bool is_right) {
+  if (is_right) cudaGridDependencySynchronize();
+  out[threadIdx.x] = in[kThreads + threadIdx.x] + static_cast<volatile int*>(in)[threadIdx.x];  // <- fault
+}
+
+PROBE(volatile_read_of_counts_stands_for_a_wait, "stream-race") { run_overlapped(count_up, read_counts, false); }
+PROBE(volatile_read_of_counts_follows_a_wait, "clean") { run_overlapped(count_up, read_counts, true); }
+
 __global__ void set_sums(int* out, int*, bool) {
   out[threadIdx.x] = 1;  // <- fault
 }
@@ -137,14 +165,14 @@ __global__ void poll_for_the_block(int* out, int* in, bool is_right) {
     __threadfence();
   }
   if (is_right) __syncthreads();
-  out[threadIdx.x] = in[kThreads + threadIdx.x] + __ldcg(in + threadIdx.x);  // <- fault
+  atomicMax(out + threadIdx.x, in[kThreads + threadIdx.x] + __ldcg(in + threadIdx.x));  // <- fault
 }
 
 PROBE(one_thread_polls_the_kernel_ahead, "stream-race") {
-  run_overlapped(produce_and_signal, poll_for_the_block, false);
+  run_overlapped(produce_and_signal, poll_for_the_block, false, 8);
 }
 PROBE(one_thread_polls_the_kernel_ahead_before_a_barrier, "clean") {
-  run_overlapped(produce_and_signal, poll_for_the_block, true);
+  run_overlapped(produce_and_signal, poll_for_the_block, true, 8);
 }
 
 __global__ void produce_before_the_trigger(int*, int* in, bool is_right) {
@@ -160,6 +188,65 @@ PROBE(write_is_not_fenced_before_the_trigger, "stream-race") {
 PROBE(write_is_fenced_before_the_trigger, "clean") {
   run_overlapped(produce_before_the_trigger, consume_at_once, true);
 }
+
+__global__ void produce_between_triggers(int*, int* in, bool is_right) {
+  if (!is_right) cudaTriggerProgrammaticLaunchCompletion();
+  in[threadIdx.x] = 1;  // <- fault
+  __threadfence();
+  __syncthreads();
+  cudaTriggerProgrammaticLaunchCompletion();
+}
+
+PROBE(write_is_fenced_before_the_second_trigger, "stream-race") {
+  run_overlapped(produce_between_triggers, consume_at_once, false);
+}
+PROBE(write_is_fenced_before_the_first_trigger, "clean") {
+  run_overlapped(produce_between_triggers, consume_at_once, true);
+}
+
+__global__ void produce_in_bulk(int*, int* in, bool is_right) {
+  TILE(ones);
+  ones[threadIdx.x] = 1;
+  fence_proxy();
+  __syncthreads();
+  if (is_leader()) store_bulk(in, ones, kBytes);  // <- fault
+  is_right ? await_stores() : await_reads_of_stores();
+  __threadfence();
+  __syncthreads();
+  cudaTriggerProgrammaticLaunchCompletion();
+}
+
+PROBE(bulk_store_is_fenced_before_it_ends, "stream-race") { run_overlapped(produce_in_bulk, consume_at_once, false); }
+PROBE(bulk_store_is_fenced_after_it_ends, "clean") { run_overlapped(produce_in_bulk, consume_at_once, true); }
+
+// One instruction reads the weights and then the rest, with the trigger before or between them.
+__global__ void read_in_two_rounds(int* out, int* in, bool is_right) {
+#pragma unroll 1
+  for (int round = 0; round < 2; ++round) {
+    if (round == static_cast<int>(is_right)) cudaTriggerProgrammaticLaunchCompletion();
+    const int value = in[(1 - round) * kThreads + threadIdx.x];  // <- fault
+    out[threadIdx.x] += round == 0 ? value : value - threadIdx.x + 1;
+    __syncthreads();
+  }
+}
+
+__global__ void read_before_the_trigger(int* out, int* in, bool) {
+  const int weight = in[kThreads + threadIdx.x];
+  if (__syncthreads_and(weight >= 0)) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  if (weight < 0) out[threadIdx.x] = 0;
+}
+
+void clear_after_two_readers(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  read_in_two_rounds<<<1, kThreads>>>(out, in, is_right);
+  launch_early(read_before_the_trigger, out, in, is_right);
+  launch_early(clear_at_once, out, in, is_right);
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(third_kernel_clears_what_the_first_reads_after_its_trigger, "stream-race") { clear_after_two_readers(false); }
+PROBE(third_kernel_clears_what_both_read_before_their_triggers, "clean") { clear_after_two_readers(true); }
 
 __global__ void pass_the_trigger_on(int*, int*, bool is_right) {
   if (is_right) cudaGridDependencySynchronize();
@@ -177,6 +264,20 @@ void run_three(bool is_right) {
 
 PROBE(third_kernel_overlaps_the_first, "stream-race") { run_three(false); }
 PROBE(third_kernel_begins_after_the_second_has_waited, "clean") { run_three(true); }
+
+void run_three_with_an_event(bool is_right) {
+  const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);
+  const Event first_has_ended;
+  produce<<<1, kThreads>>>(out, in, is_right);
+  OK(cudaEventRecord(first_has_ended));
+  launch_early(pass_the_trigger_on, out, in, false);
+  if (is_right) OK(cudaEventSynchronize(first_has_ended));
+  launch_early(consume_at_once, out, in, is_right);
+  EXPECT(out.holds(weight_plus_one));
+}
+
+PROBE(third_kernel_is_launched_before_the_first_has_ended, "stream-race") { run_three_with_an_event(false); }
+PROBE(third_kernel_is_launched_after_the_first_has_ended, "clean") { run_three_with_an_event(true); }
 
 void run_captured(bool is_right) {
   const Buffer<int> out(kThreads, 0), in(2 * kThreads, iota);

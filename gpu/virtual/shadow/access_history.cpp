@@ -495,9 +495,9 @@ void AccessHistory::find_own_writes(const Footprint& footprint, const Timeline& 
   });
 }
 
-void AccessHistory::find_since(size_t offset, size_t length, Time since, bool with_reads,
+void AccessHistory::find_since(size_t offset, size_t length, Time since,
                                const std::function<void(Stamp, size_t)>& found) const {
-  if (pages_.empty() || (!with_reads && last_write_ < since)) return;
+  if (pages_.empty() || last_write_ < since) return;
   const Stamp floor = stamps::first_at(since);
   for (size_t begin = offset, end = 0; begin < offset + length; begin = end) {
     end = std::min(offset + length, (begin / kPageSize + 1) * kPageSize);
@@ -512,10 +512,10 @@ void AccessHistory::find_since(size_t offset, size_t length, Time since, bool wi
       }
     };
     search(page->writer, page->written);
-    for (const AccessKind kind :
-         {AccessKind::read, AccessKind::atomic_read, AccessKind::atomic_write, Chain::kNarrow}) {
+    for (const AccessKind kind : {AccessKind::atomic_write, Chain::kNarrow}) {
       const Pair& pair = page->own.of(kind);
-      if (with_reads || writes(kind)) search(pair.first, pair.summary), search(pair.second, pair.summary);
+      search(pair.first, pair.summary);
+      search(pair.second, pair.summary);
     }
   }
 }

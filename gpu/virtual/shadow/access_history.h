@@ -105,9 +105,9 @@ class AccessHistory {
   using FoundWrite = std::function<void(Stamp, int, size_t)>;
   void find_own_writes(const Footprint& footprint, const Timeline& timeline, const FoundWrite& found) const;
 
-  // Calls found(stamp, offset) for what is remembered of these bytes from that time on, on the current stream.
-  void find_since(size_t offset, size_t length, Time since, bool with_reads,
-                  const std::function<void(Stamp, size_t)>& found) const;
+  // Calls found(stamp, offset) for the writes that are remembered of these bytes from that time on, on the current
+  // stream.
+  void find_since(size_t offset, size_t length, Time since, const std::function<void(Stamp, size_t)>& found) const;
 
   // For shared memory. Gives true only if none of these bytes has been written from that time on.
   bool is_unwritten_since(Time since, size_t offset, size_t length) const;
