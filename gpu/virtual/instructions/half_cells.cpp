@@ -9,6 +9,14 @@
 #endif
 
 namespace lockstep::vgpu {
+
+#if defined(__x86_64__)
+const bool kUsesF16c = [] {
+  unsigned unused = 0, features = 0;
+  return kUsesAvx2 && __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_F16C) != 0;
+}();
+#endif
+
 namespace {
 
 struct HalfCodec {
@@ -83,11 +91,6 @@ HalfCodec bfloat_codec() {
   for (size_t i = 0; i < kVectors; ++i) result[i] = codes[i];
   return true;
 }
-
-const bool kUsesF16c = [] {
-  unsigned unused = 0, features = 0;
-  return kUsesAvx2 && __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_F16C) != 0;
-}();
 
 HalfCodec f16_codec() { return kUsesF16c ? HalfCodec{widen_by_f16c, narrow_by_f16c} : kPlainCodec<Half>; }
 #else

@@ -8,6 +8,8 @@
 
 namespace lockstep::vgpu {
 
+extern const bool kUsesF16c;  // only on x86-64
+
 // The low half of each lane's cell comes before its high half.
 struct alignas(32) HalfValues {
   static constexpr size_t kCount = size_t{2} * kWarpSize;

@@ -4,9 +4,9 @@
 
 #include <limits>
 
+#include "gpu/virtual/instructions/common_product.h"
 #include "gpu/virtual/instructions/float_bits.h"
 #include "gpu/virtual/instructions/half_cells.h"
-#include "gpu/virtual/instructions/wide_product.h"
 #include "gpu/virtual/model/quads.h"
 
 namespace lockstep::vgpu {
@@ -253,12 +253,14 @@ uint32_t truncating_dot(Type result, std::span<const double> a, std::span<const 
 }
 
 void multiply_tiles(const TileProduct& product) {
-  if (try_wide_product(product)) return;
-  // Called through a pointer, so that no arithmetic can be moved out of the environment.
+  const bool is_common = is_common_product(product);
+  if (is_common && try_wide_product(product)) return;
+  // Called through pointers, so that no arithmetic can be moved out of the environment.
+  static bool (*const volatile try_narrow)(const TileProduct&) = try_narrow_product;
   static void (*const volatile multiply)(const TileProduct*) =
       kUsesAvx2 ? with_avx2<multiply_by_tiles<true>, const TileProduct*> : multiply_by_tiles<false>;
   const FloatEnvironment truncating(Rounding::zero, FloatEnvironment::Nested{});
-  multiply(&product);
+  if (!is_common || !try_narrow(product)) multiply(&product);
 }
 
 }  // namespace lockstep::vgpu

@@ -1,6 +1,5 @@
 // A vector holds half of a register of sums as it lies: four rows, each with its four even or odd columns.
-#include "gpu/virtual/instructions/wide_product.h"
-
+#include "gpu/virtual/instructions/common_product.h"
 #include "gpu/virtual/instructions/float_bits.h"
 
 #if defined(__x86_64__)
@@ -12,7 +11,7 @@ namespace lockstep::vgpu {
 #if defined(__x86_64__)
 namespace {
 
-constexpr size_t kWideRows = 16, kWideDepth = 16, kStepsInTile = 8;
+constexpr size_t kWideDepth = 16, kStepsInTile = 8;
 constexpr int kTruncates = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC;
 constexpr __mmask16 kEveryCell = 0xffff;  // without a mask, GCC 12 warns of its own undefined vectors
 
@@ -48,14 +47,13 @@ LOCKSTEP_WITH_AVX512 void widen_in_order(const uint32_t* tile, const HalfOrder& 
 }
 
 LOCKSTEP_WITH_AVX512 bool are_bfloats_in_range(const uint32_t* const* tiles, size_t count) {
-  constexpr auto kLargestCode = static_cast<int16_t>(std::bit_cast<uint32_t>(kLargestPlainFactor) >> 16);
   const __m512i magnitude = _mm512_set1_epi16(INT16_MAX);
   __m512i most = _mm512_setzero_si512();
   for (size_t i = 0; i < count; ++i) {
     most = _mm512_max_epi16(
         most, _mm512_max_epi16(_mm512_load_si512(tiles[i]) & magnitude, _mm512_load_si512(tiles[i] + 16) & magnitude));
   }
-  return _mm512_cmpgt_epi16_mask(most, _mm512_set1_epi16(kLargestCode)) == 0;
+  return _mm512_cmpgt_epi16_mask(most, _mm512_set1_epi16(kLargestPlainBfloat)) == 0;
 }
 
 // Four steps from kFirst on, for all 16 rows. `a` has the two tiles of that depth, and `b` the one.
@@ -120,13 +118,8 @@ LOCKSTEP_WITH_AVX512 bool multiply_widely(const TileProduct& product) {
 }  // namespace
 
 bool try_wide_product(const TileProduct& product) {
-  if (!kUsesAvx512 || product.shape.m != kWideRows || product.sum_type != Type::f32 ||
-      product.a.type != product.b.type) {
-    return false;
-  }
-  if (product.shape.k != kWideDepth) return false;  // asked with m, one wide load would wait for two narrow stores
-  return product.a.type == Type::f16 ? multiply_widely<false>(product)
-                                     : product.a.type == Type::bf16 && multiply_widely<true>(product);
+  return kUsesAvx512 &&
+         (product.a.type == Type::f16 ? multiply_widely<false>(product) : multiply_widely<true>(product));
 }
 #else
 bool try_wide_product(const TileProduct&) { return false; }

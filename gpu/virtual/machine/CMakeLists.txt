@@ -20,7 +20,8 @@ unity_group(instructions instructions/*)
 unity_group(effects instructions/atomic instructions/call instructions/control instructions/mbarrier instructions/memory
             instructions/matrix_transfer instructions/square_matrix instructions/warp)
 unity_group(reals instructions/approximate instructions/convert instructions/floating instructions/half
-            instructions/half_cells instructions/matrix_product instructions/tile_product instructions/wide_product)
+            instructions/half_cells instructions/matrix_product instructions/narrow_product instructions/tile_product
+            instructions/wide_product)
 unity_group(hopper checks/async_work checks/early_launch checks/proxies interpreter/bulk_copy interpreter/cluster
             interpreter/transactions instructions/bulk instructions/cluster instructions/warpgroup)
 if(CMAKE_UNITY_BUILD)

@@ -4,12 +4,28 @@
 #include <bit>
 #include <new>
 
+#include "support/vectors.h"
+
 namespace lockstep::vgpu {
 namespace {
 
 constexpr uint64_t kOnes = ~uint64_t{0};
 // Shared arrays change state in every block, and are not worth allocating for each time.
 constexpr size_t kMostWordsKept = 4096;
+
+// Gives how many of the bits from `first` to `last` changed. A word that stays is not written, so its page may stay
+// unmapped.
+LOCKSTEP_VECTORIZED size_t assign_bits(uint64_t* words, size_t first, size_t last, uint64_t wanted) {
+  size_t changes = 0;
+  uint64_t span = kOnes << first % 64;
+  for (size_t index = first / 64; index <= last / 64; ++index, span = kOnes) {
+    if (index == last / 64) span &= kOnes >> (63 - last % 64);
+    const uint64_t changed = (words[index] ^ wanted) & span;
+    if (changed != 0) words[index] ^= changed;
+    changes += std::popcount(changed);
+  }
+  return changes;
+}
 
 }  // namespace
 
@@ -76,16 +92,8 @@ void DefinedBytes::set_bits(size_t offset, size_t length, bool defined) {
     undefined_ = defined ? 0 : size_;
   } else {
     if (!is_mixed()) begin_mixing();
-    for (size_t at = offset, end = offset + length; at < end;) {
-      const size_t count = std::min(64 - at % 64, end - at);
-      const uint64_t span = kOnes >> (64 - count) << at % 64;
-      if (const uint64_t changed = (defined ? ~word(at) : word(at)) & span; changed != 0) {
-        const size_t changes = changed == span ? count : std::popcount(changed);
-        undefined_ = defined ? undefined_ - changes : undefined_ + changes;
-        changes_[at / 64] ^= changed;
-      }
-      at += count;
-    }
+    const size_t changes = assign_bits(changes_.get(), offset, offset + length - 1, defined ? ~start_ : start_);
+    undefined_ = defined ? undefined_ - changes : undefined_ + changes;
   }
   if (is_mixed()) return;
   if (words() > kMostWordsKept) changes_.reset();
