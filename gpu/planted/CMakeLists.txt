@@ -12,7 +12,7 @@ endif()
 # Only these are built unasked: the first for users to try, the others for test_planted.py.
 set(shipped zoneout-first-mask no-tail-guard)
 set(tested overlapping-windows pointer-mode-assumed mask-in-fours sparse-gradient-not-cleared softmax-without-maximum
-           gates-overwritten)
+           gates-overwritten label-guard-off-by-one)
 
 set(catalogue ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/catalogue.py)
 lockstep_glob(fault_files *.toml faults)

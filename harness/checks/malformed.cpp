@@ -60,13 +60,17 @@ std::vector<Malformed> with_bad_index(const Attempt& ordinary, const std::string
   // An assertion ends the process's use of the device, so only the first value may get its turn.
   std::rotate(values.begin(), values.begin() + draw.below(3), values.end());
   std::vector<Malformed> all;
-  for (const int64_t value : values) {
-    if (is_named_by_an_option(*problem.op, problem.options, static_cast<double>(value))) continue;
+  const auto add = [&](int64_t place, int64_t value, bool must_be_noticed) {
+    if (is_named_by_an_option(*problem.op, problem.options, static_cast<double>(value))) return;
     all.push_back({problem,
-                   fmt::format("with {} = {}, outside 0 to {}", element_name(spec, index), value, *spec.limit - 1),
-                   used});
-    all.back().problem.inputs.at(name).values[index] = static_cast<double>(value);
-  }
+                   fmt::format("with {} = {}, outside 0 to {}", element_name(spec, place), value, *spec.limit - 1),
+                   must_be_noticed});
+    all.back().problem.inputs.at(name).values[place] = static_cast<double>(value);
+  };
+  for (const int64_t value : values) add(index, value, used);
+  // A guard that is off by one leaves its tensor only in the last row or the first. These look for that access alone.
+  if (index != count - 1) add(count - 1, *spec.limit, false);
+  add(0, -1, false);
   return all;
 }
 

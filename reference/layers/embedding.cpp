@@ -88,7 +88,7 @@ Operator embedding_operator() {
                       choice_option("padding_row", {"stored", "zero"},
                                     "what looking up the padding gives: the stored row (PyTorch) or zeros (Paddle)"),
                       flag_option("scale_by_frequency", false, "divide a row's gradient by how often it is looked up"),
-                      real_option("max_norm", 0, 0, 1e6, {0, 2}, "scale longer rows down to this norm; 0 for no limit"),
+                      real_option("max_norm", 0, 0, 1e6, {0, 0.75, 2}, "scale longer rows down to this norm; 0 for no limit"),
                       data_only(choice_option("lookups", {"random", "skewed", "same"},
                                               "ids are uniform, mostly the last two rows, or all one row"))},
           .tensors = tensors,
