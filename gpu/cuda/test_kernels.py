@@ -71,4 +71,5 @@ def test_a_row_of_layer_norm_with_almost_no_spread_is_no_false_alarm(tmp_path):
 
 
 def test_the_generator_counts_elements_in_the_order_of_memory(tmp_path):
-    assert_all_pass(["dropout:N=30,C=50,masks=drawn"], tmp_path, "--backend", "cuda; op: dropout; transposed: x y mask dx dy")
+    backend = "cuda; op: dropout; transposed: x y mask dx dy"
+    assert_all_pass(["dropout:N=30,C=50,masks=drawn"], tmp_path, "--backend", backend)

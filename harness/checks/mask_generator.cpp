@@ -23,7 +23,10 @@ class Numbers {
 
   // In [0, 1).
   double at(uint64_t index) const {
-    if (generator_ == Generator::curand) return block(key_, index / 4, stream_).v[index % 4] * 0x1p-32;
+    if (generator_ == Generator::curand) {
+      const philox4x32_ctr_t four = block(key_, index / 4, stream_);
+      return four.v[index % 4] * 0x1p-32;
+    }
     const uint64_t seed = (uint64_t{key_.v[1]} << 32 | key_.v[0]) + stream_;
     const uint32_t bits = block({{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)}}, index, 0).v[0];
     return std::min(bits, ~bits) * 0x1p-31;

@@ -111,7 +111,8 @@ def test_triton_kernels_are_counted_and_mutated(tmp_path):
 
 
 def test_masks_are_held_to_the_bits_of_tl_rand(tmp_path):
-    lines = [f"dropout:T={steps},C=25,dropout=0.25,masks=drawn,seed={seed}" for steps in (12, 13) for seed in range(1, 5)]
+    keys = "C=25,dropout=0.25,masks=drawn"
+    lines = [f"dropout:T={steps},{keys},seed={seed}" for steps in (12, 13) for seed in range(1, 5)]
     shell(f"lockstep run {' '.join(lines)} --backend masks.py:dropout --failures none --out '{tmp_path}'", 1)
     results = [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
     found = sorted(("T=13" in each["case"], each["status"], kinds_of(each)) for each in results)
