@@ -413,7 +413,13 @@ void amend(std::vector<Entry>& entries, std::string_view text) {
 }
 
 Precision parse_precision(const Operator& op, DType dtype, std::string_view text) {
-  for_each_line(std::string(text), [](const Line& line) { index_of(line.key, names_of(precision_keys())); });
+  const Words taken = names_of(precision_keys());
+  for_each_line(std::string(text), [&](const Line& line) {
+    key_named(line.key);
+    if (std::ranges::find(taken, line.key) != taken.end()) return;
+    throw bad_input(fmt::format("Only a backend can declare '{}'. The keys that change a budget are {}.", line.key,
+                                join(taken, ", ")));
+  });
   Declaration declaration{.op = &op, .dtype = dtype, .precision = usual_precision(op, dtype)};
   amend(declaration, text);
   require_tensor_names(declaration, std::string(text));

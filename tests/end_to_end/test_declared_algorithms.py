@@ -84,7 +84,8 @@ def test_diff_judges_a_dump_by_declared_types(virtual):
     assert "has the type f32" in virtual.shell(f"{diff} --declare 'types: y=f32'", 2)
     np.save(virtual.folder / "dump/outputs/y.npy", np.load(virtual.folder / "dump/expected/y.npy").astype(np.float32))
     assert "C=32, f32" in virtual.shell(f"{diff} --declare 'types: y=f32'")
-    assert "'gates' is unknown" in virtual.shell(f"{diff} --declare 'gates: a b'", 2)
+    assert "Only a backend can declare 'gates'" in virtual.shell(f"{diff} --declare 'gates: a b'", 2)
+    assert "'produtcs' is unknown" in virtual.shell(f"{diff} --declare 'produtcs: tf32'", 2)
 
 
 def test_a_scan_may_hand_on_a_rounded_state(virtual):
