@@ -8,10 +8,16 @@ namespace {
 using ptx::Operand;
 using ptx::Statement;
 
+bool holds(const Operand& operand, std::string_view name) {
+  return operand.name == name || std::ranges::count(operand.elements, name, &Operand::name) > 0;
+}
+
 bool mentions(const Statement& statement, std::string_view name) {
-  return std::ranges::any_of(statement.operands, [&](const Operand& operand) {
-    return operand.name == name || std::ranges::count(operand.elements, name, &Operand::name) > 0;
-  });
+  return std::ranges::any_of(statement.operands, [&](const Operand& operand) { return holds(operand, name); });
+}
+
+bool is_zero(const Operand& operand) {
+  return operand.name.empty() && operand.kind != Operand::Kind::list && operand.value == 0;
 }
 
 // The next statement that mentions the result of this one, or the end.
@@ -56,6 +62,17 @@ bool is_stored_zero(const ptx::Body& body, size_t at) {
   const size_t use = next_use(body, at);
   return use < body.statements.size() && body.statements[use].opcode.starts_with("st.") &&
          body.statements[use].operands.back().name == own.operands[0].name;
+}
+
+bool ends_with_zero(const ptx::Body& body, size_t at) {
+  const Operand& last = body.statements[at].operands.back();
+  if (last.kind != Operand::Kind::name || last.negated) return is_zero(last);
+  const auto writes = [&](const Statement& other) {
+    return !other.operands.empty() && holds(other.operands[0], last.name);
+  };
+  const auto write = std::find_if(body.statements.rend() - static_cast<ptrdiff_t>(at), body.statements.rend(), writes);
+  return write != body.statements.rend() && write->opcode.starts_with("mov.") && write->guard.name.empty() &&
+         is_zero(write->operands.back()) && std::ranges::count_if(body.statements, writes) == 1;
 }
 
 }  // namespace lockstep::vgpu

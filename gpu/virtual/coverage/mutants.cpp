@@ -54,7 +54,7 @@ class Mutator {
     drop_mask();
     if (!type || operands_.size() < 2) return;
     type_ = *type;
-    change_operator();
+    if (!is_one_of(name(), {"add", "sub", "xor", "fma", "mad"}) || !ends_with_zero(body, at)) change_operator();
     if (name() != "abs" || !only_feeds_nan_tests(body, at)) drop_function();
     change_comparison();
     change_constants();
@@ -130,10 +130,8 @@ class Mutator {
       const char* of = is_real() ? "floating-point" : type_ == Type::pred ? "logical" : "integer";
       add("operator", fmt::format("{} {} becomes {}", of, from, to), std::move(statement));
     };
-    const bool adds_zero = operands_.back().kind != Operand::Kind::name && operands_.back().value == 0;
     for (const Swap& swap : kSwaps) {
-      if (name() != swap.from || (adds_zero && (name() == "add" || name() == "sub"))) continue;
-      note(swap.old_words, swap.new_words, respelt(0, swap.to));
+      if (name() == swap.from) note(swap.old_words, swap.new_words, respelt(0, swap.to));
     }
     if (name() == "mul" && (is_real() || has("lo"))) note("*", "+", plainly("add", operands_));
     if (name() == "div") note("/", is_real() ? "*" : "%", plainly(is_real() ? "mul" : "rem", operands_));

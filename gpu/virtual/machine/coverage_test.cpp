@@ -148,6 +148,21 @@ TEST(Mutants, DoWhatTheirWordsSayAndLeaveAgain) {
   }
 }
 
+TEST(Mutants, AnAddendThatIsAlwaysZeroIsNotDropped) {
+  for (const auto& [body, expected] : std::vector<std::pair<std::string, int>>{
+           {"fma.rn.f32 %r0, %t, %t, 0f00000000;", 0},
+           {"mov.f32 %r1, 0f00000000; fma.rn.f32 %r0, %t, %t, %r1;", 0},
+           {"mov.f32 %r1, 0f3F800000; fma.rn.f32 %r0, %t, %t, %r1;", 1},
+           {"mov.u32 %r1, %tid.x; fma.rn.f32 %r0, %t, %t, %r1;", 1},
+           {"mov.f32 %r0, 0f00000000; L: fma.rn.f32 %r0, %t, %t, %r0; setp.eq.u32 %p0, %r0, 1; @%p0 bra L;", 1}}) {
+    const CountedKernel kernel(body + " st.u32 [%a], %r0;");
+    const auto& mutants = kernel.maps.functions.begin()->second.map->mutants;
+    EXPECT_EQ(std::ranges::count(mutants, "floating-point a * b + c becomes a * b", &FunctionMap::Mutant::change),
+              expected)
+        << body;
+  }
+}
+
 TEST(Mutants, APlainUpdateOrADroppedBarrierIsARace) {
   for (const auto& [body, change] : std::vector<std::pair<std::string, std::string>>{
            {".loc 1 2 0 red.global.add.u32 [%a], %t;", "an atomic add becomes a plain load and store"},
