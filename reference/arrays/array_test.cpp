@@ -153,6 +153,17 @@ TEST_F(Vocabulary, OverflowTaintsAllThatDependsOnItUntilSelectedAway) {
   EXPECT_EQ(sigma(select(x > 50.0, 0.0, y), 0), 0);
 }
 
+TEST_F(HalfVocabulary, TheBudgetOfAnExponentialCoversEveryRoundingOfItsArgument) {
+  // In f16, a number above 8,192 is rounded by up to 4.
+  constexpr size_t kCount = 2000;
+  const Array logits = stored(variable({kCount}, std::vector<double>(kCount, 2731)) * 3.0) - 8233.0;
+  const Array powers = exp(logits), sigmoids = sigmoid(logits);
+  for (size_t i = 0; i < kCount; ++i) {
+    ASSERT_GT(16 * sigma(powers, i), std::exp(-36) - std::exp(-40)) << i;
+    ASSERT_GT(16 * sigma(sigmoids, i), std::exp(-36) - std::exp(-40)) << i;
+  }
+}
+
 TEST_F(HalfWorstCase, OnlyWhatIsStoredIsHeldToTheStorageRange) {
   const Array x = variable({1}, {300});
   EXPECT_LT(sigma(x * x / x), 1e-4);

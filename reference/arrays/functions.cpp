@@ -57,6 +57,7 @@ struct Tangent {
   double slope;
   double reach;  // how far from the argument the slope holds
   double error;  // the signed amplitude of the device function's own error, in units
+  bool grows_exponentially = false;
 };
 
 // Evaluates each copy on its own, where they have strayed too far for a tangent.
@@ -68,6 +69,23 @@ Deviations spread_widely(Exact exact, double x, double y, const Deviations& dx, 
   Deviations spread{};
   for (int i = 0; i < Deviations::kCount; ++i) spread.lanes[i] = static_cast<float>((results[i] - y) / unit);
   return std::isfinite(spread.variance()) ? spread : Deviations::taint();
+}
+
+// A budget is a multiple of the result's spread, which suits an error that grows in step with the argument's. That of
+// an exponential outgrows it, and eight copies seldom show by how much. So the highest copy also answers for an
+// argument that is off by many of its typical errors.
+template <class Exact>
+void cover_upper_tail(Exact exact, double x, double y, const Deviations& dx, double unit, Deviations& spread) {
+  constexpr double kTypicalErrors = 6;
+  constexpr double kShare = 0.16;  // a budget is over six times the deviation of any random copy
+  if (spread.tainted()) return;
+  const double far = x + kTypicalErrors * std::sqrt(dx.variance()) * unit;
+  double result = 0;
+  exact(&far, 1, &result);
+  int highest = 0;
+  for (int i = 1; i < Deviations::kRandom; ++i) highest = dx.lanes[i] > dx.lanes[highest] ? i : highest;
+  spread.lanes[highest] = std::max(spread.lanes[highest], static_cast<float>(kShare * (result - y) / unit));
+  if (!std::isfinite(spread.variance())) spread = Deviations::taint();
 }
 
 // The deviations of y = f(x). `tangent_at(x, y)` describes the function around x.
@@ -93,8 +111,11 @@ void spread_batch(ErrorModel& model, const Batch& x, const double* y, size_t cou
     // Three of the copies tell well enough how far all have strayed.
     const bool near = std::abs(dx.lanes[0]) + std::abs(dx.lanes[1]) + std::abs(dx.lanes[7]) <= reaches[i];
     Deviations spread = dx * slopes[i];
-    if (!near) [[unlikely]]
+    if (!near) [[unlikely]] {
       spread = spread_widely(exact, x.values[i], y[i], dx, unit);
+      if (tangent_at(x.values[i], y[i]).grows_exponentially)
+        cover_upper_tail(exact, x.values[i], y[i], dx, unit, spread);
+    }
     const Deviations own_error = noise.next() * kFunctionErrorShape * errors[i];
     deviations[i] = spread + own_error + rounding.error(noise, amplitudes[i]);
   }
@@ -133,7 +154,7 @@ LOCKSTEP_VECTORIZED TrackedPtr apply(ErrorModel& model, Function function, const
   switch (function) {
     case Function::exp:
       return map(model, a, exponentials, [=](double x, double y) {
-        return Tangent{y, kTangentReach, y * (error + scaling * std::abs(x))};
+        return Tangent{y, kTangentReach, y * (error + scaling * std::abs(x)), true};
       });
     case Function::log:
       return map(model, a, each([](double x) { return std::log(x); }), logarithm);
@@ -152,7 +173,7 @@ LOCKSTEP_VECTORIZED TrackedPtr apply(ErrorModel& model, Function function, const
     case Function::sigmoid:
       return map(model, a, sigmoids, [=, absolute = model.sigmoid_error](double x, double y) {
         const double slope = y * (1 - y);
-        return Tangent{slope, kTangentReach, y * error + slope * scaling * std::abs(x) + absolute};
+        return Tangent{slope, kTangentReach, y * error + slope * scaling * std::abs(x) + absolute, x < 0};
       });
     case Function::tanh:
       break;

@@ -25,6 +25,19 @@ def test_a_sample_of_the_gate_passes_and_is_decided(project):
     assert sum(record["status"] == "pass" for record in records) >= 980
 
 
+def test_a_softmax_over_vast_rounded_logits_raises_no_false_alarm(project):
+    lines = [
+        f"hierarchical-softmax:{sizes},clusters=300,values=vast"
+        for sizes in (
+            "N=4,H=6,K=599,dtype=bf16,seed=242839",
+            "N=6,H=3,K=600,dtype=bf16,seed=385116",
+            "N=3,H=9,K=601,dtype=f16,seed=815934",
+        )
+    ]
+    project.shell(f"lockstep run {' '.join(lines)} --device virtual")
+    assert [record["status"] for record in project.records()] == ["pass"] * 3
+
+
 def test_the_hardware_check_runs_from_a_moved_tree(project):
     install = f"cmake --install '{BUILD}' --prefix installed"
     project.shell(f"{install} && {install} --component probes && mv installed 'moved tree'")
