@@ -44,6 +44,7 @@ class Generator {
   void add(const Options::Values& wanted, Sizing sizing = Sizing::revealing);
   void add_each_whole_number(const Options::Values& anchor);
   void add_in_other_types(const Level& level);
+  void add_with_each_option(const Level& level);
   void keep(std::optional<Case> built);
   // Cases that all have `anchor`, and between them each of `pending`. Returns the levels of each.
   std::vector<Levels> combine(const Options::Values& anchor, Levels pending, size_t most_on,
@@ -164,6 +165,7 @@ void Generator::cover_calls() {
   for (const Level& level : finder_.call_levels()) {
     add(level.forms.front(), Sizing::aligned);
     if (level.names_a_tensor && level.key != "offset") add_in_other_types(level);
+    if (level.names_a_tensor && level.key == "malformed") add_with_each_option(level);
     if (level.names_a_tensor) continue;
     combine(level.forms.front(), levels_where(false), 2 * kMostOn);
     combine(level.forms.front(), half_types, 1, Sizing::aligned);
@@ -177,6 +179,14 @@ void Generator::add_in_other_types(const Level& level) {
   if (level.key == "strided") dtypes = {builder_.pick(dtypes)};
   for (const std::string& dtype : dtypes) {
     if (const auto wanted = joined(level.forms.front(), {{"dtype", dtype}})) add(*wanted);
+  }
+}
+
+// An option may look an index up in a table of its own, or choose another kernel.
+void Generator::add_with_each_option(const Level& level) {
+  for (const char* dtype : {"f32", "f64", "f16", "bf16"}) {
+    if (const auto anchor = joined(level.forms.front(), {{"dtype", dtype}}))
+      combine(*anchor, levels_where(false), 2 * kMostOn);
   }
 }
 

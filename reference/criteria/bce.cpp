@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "reference/criteria/criteria.h"
 
 namespace lockstep::criteria {
@@ -7,7 +10,19 @@ constexpr double kEpsilon = 1e-12;
 constexpr double kLeastVariance = 1e-12F;  // PyTorch holds it in float32, even for double data
 constexpr double kLeastLog = -100;
 
+// From 1/2 down to where the guards act. In f16 the slope, which is up to 1/x, would overflow long before.
+Fill confident_fill(DType dtype) {
+  const int least = dtype == DType::f64 ? 200 : dtype == DType::f16 ? 10 : 120;
+  return [least, digits = float_format(dtype).digits](Draw& draw) {
+    const bool is_near_one = draw.chance(0.25);
+    const auto exponent = static_cast<int>(2 + draw.below((is_near_one ? std::min(least, digits - 1) : least) - 1));
+    const double distance = std::ldexp(draw.uniform(1, 2), -exponent);
+    return is_near_one ? 1 - distance : distance;
+  };
+}
+
 Fill probability_fill(const Options& options) {
+  if (options.is("values", "confident")) return confident_fill(options.dtype());
   return [edge_share = options.is("values", "edges") ? 0.125 : 0](Draw& draw) {
     const double inside = draw.uniform(0.02, 0.98);
     if (!draw.chance(edge_share)) return inside;
@@ -60,10 +75,11 @@ Operator bce_operator() {
                       choice_option("guard", {"floor", "epsilon"},
                                     "logs stop at -100 (PyTorch), or 1e-12 is added to their arguments (cunn)"),
                       binary_targets_option(),
-                      data_only(choice_option("values", {"normal", "edges"}, "with edges, some x are exactly 0 or 1"))},
+                      data_only(choice_option("values", {"normal", "edges", "confident"},
+                                              "some x are exactly 0 or 1, or all lie at any distance from those"))},
           .tensors = tensors,
           .forward = forward,
-          .is_derivative = [](const Options& options) { return !options.is("values", "edges"); }};
+          .is_derivative = [](const Options& options) { return options.is("values", "normal"); }};
 }
 
 }  // namespace lockstep::criteria
