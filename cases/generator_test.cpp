@@ -78,6 +78,7 @@ TEST(Gate, HoldsTheCombinationsThatHideFaults) {
     const std::vector<Case> nll = share_of("gate", operator_named("nll"), seed);
     EXPECT_TRUE(any_matches(nll, "nll:weights=1,targets=some-ignored,reduction=mean,mode=train")) << seed;
     EXPECT_TRUE(any_matches(nll, "nll:dtype=bf16,malformed=target")) << seed;
+    EXPECT_TRUE(any_matches(nll, "nll:dtype=bf16,weights=1,malformed=target")) << seed;
     const std::vector<Case> errors = share_of("gate", operator_named("classification-error"), seed);
     EXPECT_TRUE(any_matches(errors, "classification-error:dtype=f16,values=special,nan=skipped")) << seed;
     EXPECT_TRUE(any_matches(share_of("gate", operator_named("ctc"), seed), "ctc:K=257..,dtype=f64,values=vast"))

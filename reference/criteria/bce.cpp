@@ -11,18 +11,19 @@ constexpr double kLeastVariance = 1e-12F;  // PyTorch holds it in float32, even 
 constexpr double kLeastLog = -100;
 
 // From 1/2 down to where the guards act. In f16 the slope, which is up to 1/x, would overflow long before.
-Fill confident_fill(DType dtype) {
-  const int least = dtype == DType::f64 ? 200 : dtype == DType::f16 ? 10 : 120;
+Fill confident_fill(const Options& options) {
+  const DType dtype = options.dtype();
+  const int least = dtype == DType::f64 ? 200 : dtype == DType::f16 && options.is("mode", "train") ? 10 : 120;
   return [least, digits = float_format(dtype).digits](Draw& draw) {
     const bool is_near_one = draw.chance(0.25);
-    const auto exponent = static_cast<int>(2 + draw.below((is_near_one ? std::min(least, digits - 1) : least) - 1));
+    const auto exponent = static_cast<int>(2 + draw.below((is_near_one ? std::min(least, digits + 3) : least) - 1));
     const double distance = std::ldexp(draw.uniform(1, 2), -exponent);
     return is_near_one ? 1 - distance : distance;
   };
 }
 
 Fill probability_fill(const Options& options) {
-  if (options.is("values", "confident")) return confident_fill(options.dtype());
+  if (options.is("values", "confident")) return confident_fill(options);
   return [edge_share = options.is("values", "edges") ? 0.125 : 0](Draw& draw) {
     const double inside = draw.uniform(0.02, 0.98);
     if (!draw.chance(edge_share)) return inside;
@@ -31,7 +32,7 @@ Fill probability_fill(const Options& options) {
 }
 
 Fill target_fill(const Options& options) {
-  if (options.dtype() != DType::f16) return binary_targets_fill(options);
+  if (options.dtype() != DType::f16 || options.is("values", "confident")) return binary_targets_fill(options);
   // A certain and wrong prediction has a slope of 10¹², which f16 cannot hold.
   return [usual = binary_targets_fill(options), width = options.integer("C")](Draw& draw) {
     const double x = draw.earlier("x").values[draw.at(0) * width + draw.at(1)];

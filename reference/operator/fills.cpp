@@ -54,6 +54,13 @@ Fill vast_fill(DType dtype) {
   };
 }
 
+// Unlike vast values, these round so little that a half type's gradient can still be judged.
+Fill peaked_fill(DType dtype) {
+  return [peak = dtype == DType::f64 ? 750 : 100](Draw& draw) {
+    return draw.normal() + (draw.row().below(draw.width()) == draw.at(-1) ? peak : 0);
+  };
+}
+
 }  // namespace
 
 Fill normal_fill(double spread, double mean) {
@@ -111,6 +118,7 @@ Option values_option(const std::vector<std::string>& regimes) {
   std::vector<std::string> choices = {"normal"};
   choices.insert(choices.end(), regimes.begin(), regimes.end());
   if (std::ranges::count(regimes, "large") > 0) choices.emplace_back("vast");
+  if (std::ranges::count(regimes, "sunken") > 0) choices.emplace_back("peaked");
   if (std::ranges::count(regimes, "neginf") > 0) choices.emplace_back("masked");
   return data_only(choice_option("values", std::move(choices), "the kind of numbers in the main input"));
 }
@@ -121,6 +129,7 @@ Fill values_fill(const Options& options) {
   if (regime == "large") return normal_fill(30);
   if (regime == "offset") return normal_fill(1, 100);
   if (regime == "sunken") return normal_fill(1, options.dtype() == DType::f64 ? -800 : -120);
+  if (regime == "peaked") return peaked_fill(options.dtype());
   if (regime == "tiny") return normal_fill(options.dtype() == DType::f16 ? 0x1p-6 : 0x1p-20);
   if (regime == "negative") return [](Draw& draw) { return -1.25 - std::abs(draw.normal()); };
   if (regime == "constant") return [](Draw& draw) { return draw.row().normal(); };

@@ -492,6 +492,34 @@ def test_a_maximum_that_starts_from_zero_is_found_in_wide_rows(dtype):
     assert failure_of("log-softmax", log_softmax(0), line, shrink_seconds=0, **settings)
 
 
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_a_maximum_that_misses_one_warp_is_found_in_peaked_rows(dtype):
+    def log_softmax(missed):
+        def run(x):
+            shifted = x - np.delete(x, missed, -1).max(-1, keepdims=True)
+            with np.errstate(over="ignore"):
+                return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+        return run
+
+    line, settings = f"N=64,K=300,dtype={dtype},values=peaked", {"framework": "numpy", "dtypes": dtype}
+    assert lockstep.check("log-softmax", log_softmax(slice(0)), line, strict=True, **settings)
+    assert failure_of("log-softmax", log_softmax(slice(32, 64)), line, shrink_seconds=0, **settings)
+
+
+def test_a_bce_that_loses_small_probabilities_is_found():
+    def bce(chance_of):
+        def run(x, target):
+            return -(target * np.log(chance_of(x) + 1e-12) + (1 - target) * np.log(1 - x + 1e-12))
+
+        return run
+
+    line = "guard=epsilon,reduction=none,values=confident"
+    settings = {"framework": "numpy", "dtypes": "f32", "options": "guard=epsilon reduction=none"}
+    assert lockstep.check("bce", bce(lambda x: x), line, strict=True, **settings)
+    assert failure_of("bce", bce(lambda x: 1 - (1 - x)), line, shrink_seconds=0, **settings)
+
+
 def test_the_signature_of_pytorchs_rms_norm_is_known():
     def rms_norm(input, normalized_shape, weight=None, eps=None):  # which Debian's PyTorch lacks
         assert normalized_shape == input.shape[1:]
