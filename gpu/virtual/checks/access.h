@@ -18,11 +18,8 @@ struct Load {};
 struct Store {};
 struct AsyncStore {};  // when it begins; it comes again as a Store once it is awaited
 struct BeforeAtomic {};
-// After they have.
-struct Atomic {
-  LaneOrder order;
-  LaneMask changed;  // the lanes that altered memory
-};
+// After they have, an atomic comes again as the Atomic of flags.h.
+
 // All the loads of a run at once, if the checks agree to that.
 struct TileLoads {
   const TileRun& run;
@@ -79,7 +76,7 @@ inline void on_access(CheckedWarp& warp, const Instruction& atomic, const Target
     notice_host_writes(target);
 }
 
-inline void on_access(CheckedWarp& warp, const Instruction& atomic, const Target& target, Atomic event) {
+inline void on_access(CheckedWarp& warp, const Instruction& atomic, const Target& target, const Atomic& event) {
   note_touch(warp, atomic, target, event.changed != 0, true);
   const bool tracks = warp.checks().finds_undefined && (may_be_undefined(target) || warp.frame().undefined.any());
   for (uint32_t turn = 0; tracks && turn < kWarpSize; ++turn) {
@@ -87,7 +84,7 @@ inline void on_access(CheckedWarp& warp, const Instruction& atomic, const Target
     if (!has_lane(target.footprint->lanes, lane)) continue;
     for (size_t i = 0; i < atomic.access.elements; ++i) update_definedness(warp, atomic, target, lane, i);
   }
-  check_atomic(warp, atomic, target, event.order, event.changed);
+  check_atomic(warp, atomic, target, event);
 }
 
 // Gives false, with nothing done, where a check needs to see each as a Load.

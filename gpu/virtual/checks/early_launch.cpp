@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "gpu/virtual/checks/async_work.h"
 #include "gpu/virtual/checks/caches.h"
+#include "gpu/virtual/checks/earlier_kernels.h"
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/proxies.h"
+#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/shadow/stream_race.h"
 #include "support/kernel_names.h"
 
@@ -15,36 +16,6 @@ namespace lockstep::vgpu {
 namespace {
 
 constexpr size_t kMostInFlight = 16;
-constexpr uint64_t kAllBlocks = ~uint64_t{0};  // the block of a release that covers a whole launch
-
-// Where an access of that kernel has ended, as its releases know it.
-Moment end_of(const Predecessor& kernel, Stamp access) {
-  const AsyncWork* work = work_issued_at(kernel.works, stamps::time(access));
-  if (work != nullptr) return work->global_done;
-  return {kernel.order ? kernel.order->block_at(stamps::time(access)) : 0, access};
-}
-
-bool covers_whole(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel) {
-  return graph.covers(node, kAllBlocks, stamps::first_at(kernel.end), kernel.start);
-}
-
-bool covers_end(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel, Moment end) {
-  return end.stamp != 0 && graph.covers(node, end.block, end.stamp, kernel.start);
-}
-
-SyncGraph::Node adopt(LaunchChecks& checks, const Predecessor& kernel, SyncGraph::Node node) {
-  return checks.order.graph.adopt(kernel.order->graph, kernel.start, node, checks.overlap.ahead.kernels.front()->start);
-}
-
-SyncGraph::Node published(LaunchChecks& checks) {
-  LaunchOverlap& overlap = checks.overlap;
-  if (overlap.published) return *overlap.published;
-  SyncGraph::Node all = SyncGraph::kNothing;
-  for (const auto& kernel : overlap.ahead.kernels) {
-    if (kernel->order) all = checks.order.graph.join(all, adopt(checks, *kernel, kernel->published));
-  }
-  return overlap.published.emplace(all);
-}
 
 // No kernel ahead can have waited for the newest, so only a wait of this launch covers that.
 bool has_waited(CheckedWarp& warp, int lane) {
@@ -104,7 +75,8 @@ class EarlyAccess {
     const size_t offset = target_.footprint->offset(lane), size = target_.footprint->size;
     lane_ = lane;
     has_raced_ = false;
-    is_waiting_ = read_flag() || awaits_value();
+    is_waiting_ = instruction_.opcode != Opcode::store && is_atomic(stamps::kind(stamp_)) &&
+                  has_lane(warp_.order().waits_for_value, lane);
     target_.region->history->find_writes(offset, size, ahead.front()->start, [&](Stamp write, size_t at) {
       const Time time = stamps::time(write);
       const auto kernel = std::ranges::partition_point(ahead, [&](const auto& each) { return each->end < time; });
@@ -127,54 +99,6 @@ class EarlyAccess {
   bool awaits_value() const {
     return stamps::kind(stamp_) == AccessKind::atomic_read && !stamps::has_block_scope(stamp_) &&
            instruction_.access.use == ValueUse::awaited;
-  }
-
-  SyncGraph::Node released_here() const {
-    SyncGraph::Node released = SyncGraph::kNothing;
-    for (const auto& kernel : checks_.overlap.ahead.kernels) {
-      if (!kernel->order) continue;
-      const auto flag = kernel->order->flags.find({target_.address(lane_), LaunchOrder::Flag::kDevice});
-      if (flag == kernel->order->flags.end()) continue;
-      released = checks_.order.graph.join(released, adopt(checks_, *kernel, flag->second.released));
-    }
-    return released;
-  }
-
-  void take_ticket(SyncGraph::Node released) const {
-    const Address counter = target_.address(lane_);
-    BlockOrder& block = warp_.block_order();
-    const bool is_tested = instruction_.access.use != ValueUse::data;
-    if (!is_tested && last_ticket_of_block(counter) != nullptr) return;  // it resets the counter
-    const auto supersede = [&](Predecessor& kernel) {
-      const auto ticket = kernel.tickets.extract(counter);
-      if (!ticket || !ticket.mapped().race) return;
-      checks_.findings.add(ticket.mapped().race->first, [&] { return ticket.mapped().race->second; });
-    };
-    for (const auto& kernel : checks_.overlap.ahead.kernels) supersede(*kernel);
-    supersede(checks_.overlap.own);
-    if (!is_tested) return;
-    checks_.overlap.own.tickets[counter] = {block.number, released};
-    if (block.counters.empty() || block.counters.back() != counter) block.counters.push_back(counter);
-  }
-
-  // Null if another block has taken one since.
-  Predecessor::Ticket* last_ticket_of_block(Address counter) const {
-    auto& tickets = checks_.overlap.own.tickets;
-    const auto ticket = tickets.find(counter);
-    return ticket != tickets.end() && ticket->second.block == warp_.block_order().number ? &ticket->second : nullptr;
-  }
-
-  // Gives whether it polls one that a kernel ahead has raised. To take a ticket from a counter is not to poll it.
-  bool read_flag() const {
-    if (!is_atomic(stamps::kind(stamp_)) || stamps::has_block_scope(stamp_)) return false;
-    const SyncGraph::Node released = released_here();
-    if (released == SyncGraph::kNothing) return false;
-    if (writes(stamps::kind(stamp_)) && !checks_.order.polling_sites.contains(stamps::site(stamp_))) {
-      take_ticket(released);
-      return false;
-    }
-    observe_from_afar(warp_, lane_, released);
-    return true;
   }
 
   bool is_atomic_to(Stamp earlier) const {
@@ -206,14 +130,9 @@ class EarlyAccess {
     const CodeMap* other = checks_.timeline.entry_at(stamps::time(earlier)).code.get();
     const LaunchFindings::Key key{FindingKind::stream_race, stamps::site(stamp_), stamps::site(earlier),
                                   severity_of(*cause), other};
-    const std::vector<Address>& counters = warp_.block_order().counters;
-    for (auto counter = counters.rbegin(); counter != counters.rend(); ++counter) {
-      Predecessor::Ticket* ticket = last_ticket_of_block(*counter);
-      if (ticket == nullptr || !covers(ticket->released)) continue;
-      if (!ticket->race) ticket->race = {key, describe(*cause, earlier, offset, *other)};
-      return;
-    }
-    checks_.findings.add(key, [&] { return describe(*cause, earlier, offset, *other); });
+    const auto finding = [&] { return describe(*cause, earlier, offset, *other); };
+    if (is_ordered_by_contest(warp_, instruction_, target_.address(lane_), {kernel, end}, key, finding)) return;
+    checks_.findings.add(key, finding);
     has_raced_ |= *cause == RaceCause::no_order;
   }
 
@@ -239,8 +158,7 @@ class EarlyAccess {
                     conflict_text(earlier, later, wording, place),
                     short_kernel_name(checks_.timeline.current().code->name()), short_kernel_name(other.name()));
     if (cause != RaceCause::no_order && cause != RaceCause::same_value) {
-      finding.advice = "A flag orders the two, but the access may still see old bytes. " +
-                       data_race(cause, earlier, later, RaceReach::grid, place).advice;
+      finding.advice = advice_on_stale_bytes(cause, earlier, later, place);
       return finding;
     }
     finding.advice = "Call cudaGridDependencySynchronize(), which is griddepcontrol.wait, before this access.";
@@ -262,38 +180,48 @@ class EarlyAccess {
 
 }  // namespace
 
-void begin_overlap(LaunchChecks& checks, const Queue& queue) {
+void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_early, uint64_t seed) {
   LaunchOverlap& overlap = checks.overlap;
-  overlap.leaves = queue.leaves;
-  overlap.own = {.stream = queue.stream, .start = checks.timeline.start()};
-  overlap.after = queue.clock;
-  overlap.ahead = queue.ahead;
+  overlap.seed = seed;
+  overlap.own = {
+      .stream = queue.stream, .start = checks.timeline.start(), .device = queue.device, .after = queue.clock};
+  if (can_start_early) {
+    overlap.leaves = queue.leaves;
+    overlap.ahead = queue.ahead;
+  }
   auto& ahead = overlap.ahead.kernels;
   std::erase_if(ahead, [&](const auto& kernel) { return kernel->end <= queue.ahead.ended.of(kernel->stream); });
   std::ranges::sort(ahead, {}, &Predecessor::start);
   ahead.erase(std::unique(ahead.begin(), ahead.end()), ahead.end());
   for (const auto& kernel : ahead) {
-    overlap.ends = checks.order.graph.release(
-        {.block = kAllBlocks, .block_time = kernel->end + 1, .lanes = kAllLanes, .launch = kernel->start},
-        overlap.ends);
+    overlap.ends = checks.order.graph.release(all_before(*kernel, kernel->end + 1), overlap.ends);
+    overlap.kernels.push_back(kernel.get());
   }
+  checks.trails.forget_old_kernels();
+  for (const auto& kernel : checks.trails.kernels()) {
+    if (kernel->device == queue.device && !checks.timeline.is_ordered(kernel->end))
+      overlap.kernels.push_back(kernel.get());
+  }
+  std::ranges::sort(overlap.kernels, {}, &Predecessor::start);
 }
 
 void leave_in_flight(LaunchChecks& checks) {
   LaunchOverlap& overlap = checks.overlap;
+  if (overlap.leaves == nullptr && overlap.own.flags.empty()) return;
+  const auto own = std::make_shared<Predecessor>(std::move(overlap.own));
+  own->end = checks.timeline.now();
+  if (own->published != SyncGraph::kNothing || !own->flags.empty()) {
+    own->order = std::make_unique<LaunchOrder>(std::move(checks.order));
+    own->works = std::move(checks.async.works);
+  }
+  if (!own->flags.empty()) checks.trails.keep(own);
   if (overlap.leaves == nullptr) return;
-  Predecessor& own = overlap.own;
   const bool passes_them_on =
       !overlap.ahead.kernels.empty() &&
       std::ranges::none_of(overlap.waits_before_trigger, [](const auto& block) { return block.second; });
-  *overlap.leaves = passes_them_on ? std::move(overlap.ahead) : InFlight{.ended = std::move(overlap.after)};
-  own.end = checks.timeline.now();
-  if (own.published != SyncGraph::kNothing || !checks.order.flags.empty()) {
-    own.order = std::make_unique<LaunchOrder>(std::move(checks.order));
-    own.works = std::move(checks.async.works);
-  }
+  *overlap.leaves = passes_them_on ? std::move(overlap.ahead) : InFlight{.ended = own->after};
   auto& kernels = overlap.leaves->kernels;
-  kernels.push_back(std::make_shared<Predecessor>(std::move(own)));
+  kernels.push_back(own);
   if (kernels.size() > kMostInFlight) kernels.erase(kernels.begin(), kernels.end() - kMostInFlight);
 }
 

@@ -3,19 +3,16 @@
 //
 // How it works. A thread learns of the kernels ahead as it does of other threads, through nodes of the sync graph,
 // which barriers and flags then pass on. griddepcontrol.wait gives it one that covers them whole. A poll of a flag
-// gives it what that flag has released. Every thread has what was fenced before a trigger. If every block of a kernel
+// gives it what shared_flags.h says. Every thread has what was fenced before a trigger. If every block of a kernel
 // can trigger before it has waited, the next kernel overlaps its predecessors too.
-//
-// What it can miss. A poll sees a flag's last value, so it comes after all who have raised it, whatever the thread then
-// does with that value.
 #pragma once
 
 #include "gpu/virtual/checks/state.h"
 
 namespace lockstep::vgpu {
 
-// Once the launch has its place in the timeline, and when it ends.
-void begin_overlap(LaunchChecks& checks, const Queue& queue);
+// Once the launch has its place in the timeline, and when it ends. These serve other_streams.h too.
+void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_early, uint64_t seed);
 void leave_in_flight(LaunchChecks& checks);
 
 // griddepcontrol's two actions. A block that has not triggered does so when its last thread exits.

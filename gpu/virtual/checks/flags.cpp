@@ -4,6 +4,7 @@
 
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/races.h"
+#include "gpu/virtual/checks/shared_flags.h"
 
 namespace lockstep::vgpu {
 namespace {
@@ -29,7 +30,27 @@ void note_if_raising(CheckedWarp& warp, const Instruction& instruction, LaneMask
   }
 }
 
+bool may_leave_trail(const CheckedWarp& warp, const Target& target) {
+  const LaunchChecks& checks = warp.checks();
+  return target.shared == nullptr && (checks.program.releases_to_device || !checks.trails.is_empty());
+}
+
+// Gives whether any lane has lengthened a trail.
+bool note_stored_flags(CheckedWarp& warp, const Instruction& store, const Target& target) {
+  const uint64_t bits = ~uint64_t{0} >> (64 - 8 * std::min<int>(store.access.element_size, sizeof bits));
+  bool has_trail = false;
+  for (const int lane : EachLane(may_leave_trail(warp, target) ? target.footprint->lanes : 0)) {
+    has_trail |= warp.checks().trails.note_write(warp, store.access, target, lane, value_at(target, lane),
+                                                 warp.bits(store.inputs[1], lane) & bits);
+  }
+  return has_trail;
+}
+
 }  // namespace
+
+bool is_volatile_data(const MemoryAccess& access, const Target& target) {
+  return access.is_volatile && target.shared == nullptr && !polls(access, *target.footprint);
+}
 
 void check_strong_load(CheckedWarp& warp, const Instruction& load, const Target& target) {
   if (target.region == nullptr || !warp.checks().finds_races) return;
@@ -38,8 +59,7 @@ void check_strong_load(CheckedWarp& warp, const Instruction& load, const Target&
     for (const int lane : EachLane(lanes)) observe_flag(warp, lane, target, load.access);
   }
   hear_of_barriers(warp, target);
-  const bool is_data = load.access.is_volatile && target.shared == nullptr && !polls(load.access, *target.footprint);
-  check_races(warp, load, target, is_data ? AccessKind::read : AccessKind::atomic_read);
+  check_races(warp, load, target, is_volatile_data(load.access, target) ? AccessKind::read : AccessKind::atomic_read);
   if (load.access.acquires) acquire(warp, lanes, load.access.scope);
 }
 
@@ -60,14 +80,16 @@ void check_strong_store(CheckedWarp& warp, const Instruction& store, const Targe
     check_races(warp, store, target, is_flag ? AccessKind::atomic_write : AccessKind::write);
     if (!is_flag) return;
   }
-  if (!may_order(warp, store)) return;
-  for (const int lane : EachLane(lanes)) raise_flag(warp, lane, target, store.access, false);
+  const bool has_trail = note_stored_flags(warp, store, target);
+  for (const int lane : EachLane(may_order(warp, store) ? lanes : 0))
+    raise_flag(warp, lane, target, store.access, false);
+  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, store, target);
+  if (has_trail) warp.order().now = warp.checks().timeline.tick();
 }
 
-void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, LaneOrder order,
-                  LaneMask changed) {
+void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, const Atomic& event) {
   if (target.region == nullptr || !warp.checks().finds_races) return;
-  const LaneMask lanes = target.footprint->lanes;
+  const LaneMask lanes = target.footprint->lanes, changed = event.changed;
   const auto kind = static_cast<AtomicKind>(atomic.mode);
   const bool may_fail = kind == AtomicKind::compare_and_swap;
   if (may_fail) excuse_seeding_loads(warp, target);
@@ -81,15 +103,23 @@ void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& ta
 
   // The access is ordered after what it observes, and before the time that its release takes.
   Time time = warp.order().now;
-  for (uint32_t turn = 0, turns = may_order(warp, atomic) ? kWarpSize : 0; turn < turns; ++turn) {
-    const int lane = order.lane(turn);
+  const bool orders = may_order(warp, atomic), leaves_trail = may_leave_trail(warp, target);
+  bool has_trail = false;
+  for (uint32_t turn = 0, turns = orders || leaves_trail ? kWarpSize : 0; turn < turns; ++turn) {
+    const int lane = event.order.lane(turn);
     if (!has_lane(lanes, lane)) continue;
+    if (leaves_trail)
+      has_trail |=
+          warp.checks().trails.note_write(warp, atomic.access, target, lane, event.before[lane], event.after[lane]);
+    if (!orders) continue;
     if (!atomic.outputs.empty()) observe_flag(warp, lane, target, atomic.access);  // `red` is no read
     if (!may_fail || has_lane(changed, lane)) raise_flag(warp, lane, target, atomic.access, true);
   }
+  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, atomic, target);
   std::swap(warp.order().now, time);
   check_races(warp, atomic, target, AccessKind::atomic_write);
-  warp.order().now = time;
+  // A trail tells by their times which accesses a lock has guarded.
+  warp.order().now = has_trail ? warp.checks().timeline.tick() : time;
   if (atomic.access.acquires) acquire(warp, lanes, atomic.access.scope);
 }
 

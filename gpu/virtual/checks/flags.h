@@ -21,9 +21,17 @@ namespace lockstep::vgpu {
 // Each checks for races, and observes or raises flags.
 [[gnu::noinline]] void check_strong_load(CheckedWarp& warp, const Instruction& load, const Target& target);
 [[gnu::noinline]] void check_strong_store(CheckedWarp& warp, const Instruction& store, const Target& target);
-// `changed` are the lanes that altered memory.
-void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, LaneOrder order,
-                  LaneMask changed);
+
+// What an atomic has done to memory.
+struct Atomic {
+  LaneOrder order;
+  LaneMask changed = 0;                           // the lanes that altered it
+  std::array<uint64_t, kWarpSize> before, after;  // as value_at() gives them
+};
+void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, const Atomic& event);
+
+// For an atomic or volatile load.
+bool is_volatile_data(const MemoryAccess& access, const Target& target);
 
 // For two accesses that conflict and are not both atomic.
 bool are_used_as_flag(const LaunchChecks& checks, Stamp earlier, Stamp later);

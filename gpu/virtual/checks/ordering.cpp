@@ -126,7 +126,8 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   block.released = {};
   block.has_used_sync_graph = block.has_taken_lock = block.is_in_cluster = false;
   block.first_wait = block.first_trigger = 0;
-  block.counters.clear();
+  block.views.clear();
+  block.contests.clear();
   block.acquired = {};
   block.acquired_too_narrowly = block.heard = kNothing;
   if (!block.cached_lines.empty()) block.cached_lines = decltype(block.cached_lines)();
@@ -258,14 +259,17 @@ void observe_flag(CheckedWarp& warp, int lane, const Target& target, const Memor
   }
 }
 
-void observe_store(CheckedWarp& warp, LaneMask lanes, uint64_t block, Stamp store, Time launch) {
+SyncGraph::Release store_itself(uint64_t block, Stamp store, Time launch) {
   const uint32_t thread = stamps::thread(store);
-  const SyncGraph::Release itself{.block = block,
-                                  .warp = thread / kWarpSize,
-                                  .lanes = lane_bit(static_cast<int>(thread % kWarpSize)),
-                                  .store = store,
-                                  .launch = launch};
-  observe(warp, lanes, warp.checks().order.graph.release(itself, kNothing));
+  return {.block = block,
+          .warp = thread / kWarpSize,
+          .lanes = lane_bit(static_cast<int>(thread % kWarpSize)),
+          .store = store,
+          .launch = launch};
+}
+
+void observe_store(CheckedWarp& warp, LaneMask lanes, uint64_t block, Stamp store, Time launch) {
+  observe(warp, lanes, warp.checks().order.graph.release(store_itself(block, store, launch), kNothing));
 }
 
 void tell_of_barrier(CheckedWarp& warp, const Target& target) {

@@ -59,6 +59,7 @@ void pass_on_flags(CheckedWarp& warp, LaneMask lanes);
 void observe_flag(CheckedWarp& warp, int lane, const Target& target, const MemoryAccess& access);
 // Fence or no fence, those that read the value of a volatile store come after that one store.
 void observe_store(CheckedWarp& warp, LaneMask lanes, uint64_t block, Stamp store, Time launch = 0);
+SyncGraph::Release store_itself(uint64_t block, Stamp store, Time launch);
 void raise_flag(CheckedWarp& warp, int lane, const Target& target, const MemoryAccess& access, bool keeps_earlier);
 // Those that wait at this mbarrier of the block's own come after a copy: after its end, and what its thread released.
 void raise_for_work(CheckedWarp& warp, Address mbarrier, Stamp end, SyncGraph::Node released);

@@ -29,5 +29,10 @@ constexpr Severity severity_of(RaceCause cause) {
 
 // Its message and advice.
 Finding data_race(RaceCause cause, Stamp earlier, Stamp later, RaceReach reach, const std::string& place);
+// For two kernels that a flag orders.
+inline std::string advice_on_stale_bytes(RaceCause cause, Stamp earlier, Stamp later, const std::string& place) {
+  return "A flag orders the two, but the access may still see old bytes. " +
+         data_race(cause, earlier, later, RaceReach::grid, place).advice;
+}
 
 }  // namespace lockstep::vgpu

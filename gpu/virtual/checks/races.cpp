@@ -9,8 +9,10 @@
 #include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/checks/flags.h"
 #include "gpu/virtual/checks/ordering.h"
+#include "gpu/virtual/checks/other_streams.h"
 #include "gpu/virtual/checks/proxies.h"
 #include "gpu/virtual/checks/race_wording.h"
+#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/model/launch_shape.h"
 #include "gpu/virtual/shadow/stream_race.h"
 
@@ -250,20 +252,33 @@ class WarpJudge final : public Judge {
   void report_stream_race(Stamp earlier, Stamp later, size_t offset) {
     const CodeMap* other = checks_.timeline.entry_at(stamps::time(earlier)).code.get();
     const bool can_excuse = other == checks_.program.code_map().get() || stamps::kind(later) == AccessKind::read;
-    const LaunchFindings::Key key{FindingKind::stream_race,
-                                  stamps::site(later),
-                                  stamps::site(earlier),
-                                  severity(earlier, later),
-                                  other,
-                                  can_excuse ? plain_load(earlier, later) : kNoSite};
-    checks_.findings.add(key, [&] {
-      Finding finding = stream_race(checks_.timeline, earlier, later, key.severity,
+    LaunchFindings::Key key{FindingKind::stream_race,
+                            stamps::site(later),
+                            stamps::site(earlier),
+                            severity(earlier, later),
+                            other,
+                            can_excuse ? plain_load(earlier, later) : kNoSite};
+    const auto describe = [&] {
+      Finding finding = stream_race(checks_.timeline, earlier, later, severity(earlier, later),
                                     target_.region->place(static_cast<int64_t>(offset)));
       finding.allocation = target_.region->info.name;
       if (is_atomic(stamps::kind(earlier)) && is_atomic(stamps::kind(later)) &&
           crosses_proxies(checks_, instruction_, earlier)) {
         finding.advice = fmt::format("{} {}", kAdviceOnReductions, finding.advice);
       }
+      return finding;
+    };
+    const auto cause = may_share_flags(warp_)
+                           ? judge_by_shared_flags(warp_, instruction_, lane_of(later),
+                                                   target_.region->info.base + offset, earlier, key, describe)
+                           : RaceCause::no_order;
+    if (!cause) return;
+    if (cause == RaceCause::no_order) return checks_.findings.add(key, describe);
+    key.severity = severity_of(*cause);
+    checks_.findings.add(key, [&] {
+      Finding finding = describe();
+      finding.advice =
+          advice_on_stale_bytes(*cause, earlier, later, target_.region->place(static_cast<int64_t>(offset)));
       return finding;
     });
   }

@@ -13,7 +13,7 @@ void record_sampled_access(CheckedWarp& warp, const Instruction& instruction, co
     const SampledBytes bytes{target.region->info, target.region->data, begin, begin + size_t{footprint.size} * count};
     if (instruction.opcode == Opcode::atomic) {
       sample.update(bytes, static_cast<AtomicKind>(instruction.mode) != AtomicKind::update ||
-                               instruction.access.use == ValueUse::awaited);
+                               instruction.access.use >= ValueUse::counted);
     } else if (instruction.opcode >= Opcode::store) {
       sample.store(bytes);
     } else {

@@ -7,6 +7,7 @@
 
 #include "gpu/virtual/checks/async_order.h"
 #include "gpu/virtual/checks/exposed_values.h"
+#include "gpu/virtual/checks/flag_trails.h"
 #include "gpu/virtual/checks/launch_findings.h"
 #include "gpu/virtual/checks/origins.h"
 #include "gpu/virtual/ir/value_uses.h"
@@ -56,6 +57,7 @@ struct WarpOrder {
   Nodes just_observed{};                          // for those, what that flag has released
   LaneMask has_waited = 0;                        // those known to come after the kernels ahead, in an early launch
   LaneMask has_triggered = 0;
+  LaneMask waits_for_value = 0;  // in this access: those that go on only with the last value of another kernel
   std::vector<RecentLoad> recent_loads;
   std::vector<CopySource> copy_sources;     // of the cp.async that it is issuing, if a trigger may follow
   std::pair<Time, Stamp> ended_products{};  // by the wgmma.wait_group that it is at: their last issue, and their end
@@ -67,6 +69,25 @@ struct WarpOrder {
 
 // After those that a program numbers, each warpgroup has a barrier.
 inline constexpr uint32_t kAllBarriers = limits::kBarriers + limits::kThreadsPerBlock / 128;
+
+// How far a thread has come through the values of a SharedFlag.
+struct FlagView {
+  size_t at = 0;                                // the earliest that it may have been given last
+  uint64_t reads = 0;                           // of that one
+  SyncGraph::Node known = SyncGraph::kNothing;  // to the thread after the last
+  bool is_current = false;                      // it has been given what memory holds
+  bool has_contested = false;                   // in its last read
+};
+
+// An atomic that would have had another outcome before the other kernels' own. See shared_flags.h.
+struct Contest {
+  enum class Kind : uint8_t { ticket, lock, defeat };  // the last found that another kernel had come first
+
+  Kind kind;
+  Address flag;
+  uint64_t free_value = 0;  // of a lock
+  bool operator==(const Contest&) const = default;
+};
 
 struct BlockOrder {
   // A stretch of time in which the block ran.
@@ -82,9 +103,10 @@ struct BlockOrder {
   bool has_used_sync_graph = false;
 
   bool is_in_cluster = false;  // of several blocks
-  bool is_early = false;       // these four are for early_launch.h
+  bool is_early = false;       // these three are for early_launch.h
   Time first_wait = 0, first_trigger = 0;
-  std::vector<Address> counters;  // from which it has taken a ticket that it tests
+  std::map<std::pair<Address, uint32_t>, FlagView> views;  // by flag and thread
+  std::vector<Contest> contests;
   uint64_t cluster = 0;
   Time cluster_start = 0;
 
@@ -137,17 +159,20 @@ struct LaunchOrder {
   std::vector<std::pair<Time, uint64_t>> turns;  // when each began, and which block's it was
 };
 
-// A kernel or a library's call that may still be running when a later kernel begins. See early_launch.h.
+// A kernel or a library's call that may still be running when a later kernel begins. See early_launch.h and
+// other_streams.h.
 struct Predecessor {
-  // Whoever takes the last ticket of all comes after what the kernels ahead have released at that counter.
+  // Whoever takes the last ticket of all comes after what the other kernels have released at that counter.
   struct Ticket {
     uint64_t block = 0;
-    SyncGraph::Node released = SyncGraph::kNothing;
     std::optional<std::pair<LaunchFindings::Key, Finding>> race;  // that its block has, if another ticket follows
   };
 
   StreamId stream = 0;
   Time start = 0, end = 0;
+  int device = 0;
+  StreamClock after;                            // all that it follows, with or without an overlap
+  std::vector<Address> flags;                   // whose trails it is in
   std::unordered_map<Address, Ticket> tickets;  // the latest that it took from each counter
   // The reads that blocks made after their trigger, by the base and the size of each allocation. That one's own history
   // would let later kernels' reads displace them.
@@ -159,12 +184,28 @@ struct Predecessor {
   std::vector<AsyncWork> works;                     // likewise
 };
 
+// What the other kernels have done to a flag, in this launch's graph.
+struct SharedFlag {
+  struct Value {
+    FlagTrail::Change change;  // that replaced it
+    const Predecessor* kernel;
+    SyncGraph::Node known;  // to whoever reads it
+  };
+
+  std::vector<Value> earlier;  // that this launch could find there
+  uint64_t last = 0;
+  SyncGraph::Node released = SyncGraph::kNothing;  // with the last
+};
+
 struct LaunchOverlap {
+  std::vector<Predecessor*> kernels;  // those ahead, and those of other streams that have flags; the oldest first
+  std::unordered_map<Address, SharedFlag> flags;
+  uint64_t seed = 0, steps = 0, flag_writes = 0;  // the second, through the flags' earlier values
+
   InFlight ahead;                                 // the oldest kernel first
   SyncGraph::Node ends = SyncGraph::kNothing;     // all of their accesses
   std::optional<SyncGraph::Node> published;       // by all of them, once it has been asked for
   InFlight* leaves = nullptr;                     // as in Queue
-  StreamClock after;                              // all that this launch follows, with or without an overlap
   Predecessor own;                                // for the launches after this one
   std::map<uint64_t, bool> waits_before_trigger;  // by block
 };
@@ -176,6 +217,7 @@ struct LaunchChecks {
   Timeline& timeline;
   Origins& origins;
   ExposedValues& exposed;
+  FlagTrails& trails;
   LaunchFindings findings;
   const bool finds_races = findings.wants(FindingKind::data_race) || findings.wants(FindingKind::stream_race);
   const bool finds_undefined = findings.wants(FindingKind::uninitialized_read);

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/access.h"
+#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/interpreter/handlers.h"
 #include "gpu/virtual/interpreter/targets.h"
 
@@ -23,20 +24,34 @@ bool update_lane(Warp& warp, const Instruction& instruction, const Target& targe
   return has_changed;
 }
 
-// Gives the lanes that altered memory.
-LaneMask update_lanes(Warp& warp, const Instruction& instruction, const Target& target, LaneOrder order,
-                      AtomicUpdate update) {
+void update_lanes(Warp& warp, const Instruction& instruction, const Target& target, LaneMask lanes, AtomicUpdate update,
+                  Atomic& event) {
   const size_t size = instruction.access.element_size;
-  LaneMask changed = 0;
   for (uint32_t turn = 0; turn < kWarpSize; ++turn) {
-    const int lane = order.lane(turn);
+    const int lane = event.order.lane(turn);
     if (!has_lane(target.footprint->lanes, lane)) continue;
+    event.before[lane] = event.after[lane] = value_at(target, lane);
+    if (!has_lane(lanes, lane)) continue;
     const bool is_changed = size == 4   ? update_lane<uint32_t>(warp, instruction, target, lane, update)
                             : size == 8 ? update_lane<uint64_t>(warp, instruction, target, lane, update)
                                         : update_lane<uint16_t>(warp, instruction, target, lane, update);
-    changed |= is_changed ? lane_bit(lane) : 0;
+    if (!is_changed) continue;
+    event.changed |= lane_bit(lane);
+    event.after[lane] = value_at(target, lane);
   }
-  return changed;
+}
+
+// Gives the lanes that have read an earlier value, which the atomic leaves as it is.
+[[gnu::noinline]] LaneMask read_earlier_values(Warp& warp, const Instruction& instruction, const Target& target,
+                                               AtomicUpdate update) {
+  const uint64_t bits = ~uint64_t{0} >> (64 - 8 * instruction.access.element_size);
+  const EarlierValues earlier = read_shared_flags(warp, instruction, target, [&](int lane, uint64_t value) {
+    const uint64_t operand = warp.bits(instruction.inputs[1], lane) & bits;
+    return instruction.outputs.empty() ||
+           (update(value & bits, operand, warp.bits(instruction.inputs.back(), lane)) & bits) != value;
+  });
+  for (const int lane : EachLane(earlier.lanes)) warp.set_bits(instruction.outputs[0], lane, earlier.values[lane]);
+  return earlier.lanes;
 }
 
 }  // namespace
@@ -46,11 +61,12 @@ void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpda
   Targets targets(warp, instruction, "atomic write");
   for (Target target; targets.next(target);) {
     on_access(warp, instruction, target, BeforeAtomic{});
-    const LaneOrder order = warp.launch().schedule().lane_order();
-    const LaneMask changed =
-        update_lanes(warp, instruction, target, order, target.shared != nullptr ? shared_update : update);
-    if (changed != 0) warp.launch().progress().note_change();
-    on_access(warp, instruction, target, Atomic{order, changed});
+    const LaneMask lagging = may_share_flags(warp) ? read_earlier_values(warp, instruction, target, update) : 0;
+    Atomic event;
+    event.order = warp.launch().schedule().lane_order();
+    update_lanes(warp, instruction, target, ~lagging, target.shared != nullptr ? shared_update : update, event);
+    if ((event.changed | lagging) != 0) warp.launch().progress().note_change();
+    on_access(warp, instruction, target, event);
   }
   for (const int lane : EachLane(targets.refused())) {
     for (const Slot output : instruction.outputs) warp.set_bits(output, lane, 0);

@@ -35,17 +35,14 @@ Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape
       capacity_(capacity_of(*machine.settings.card, program, shape)),
       schedule_(mixed(machine.settings.seed, machine.launches++), shape.grid.count() / shape.cluster.count(),
                 capacity_ / shape.cluster.count()),
-      checks_{program,
-              machine.timeline,
-              machine.origins,
-              machine.exposed,
-              {machine.findings, *program.code_map(), shape_}} {
+      checks_{program,         machine.timeline, machine.origins,
+              machine.exposed, machine.trails,   {machine.findings, *program.code_map(), shape_}} {
   program.entry().set_arguments(arguments);
   number_threads();
   machine.patterns.make_room();
   machine.device = queue.device;
   machine.timeline.begin(queue.stream, queue.clock, program.code_map());
-  if (machine.can_overlap()) begin_overlap(checks_, queue);
+  begin_overlap(checks_, queue, machine.can_overlap(), machine.settings.seed);
 }
 
 Launch::~Launch() {

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/access.h"
+#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/interpreter/gather.h"
 #include "gpu/virtual/interpreter/handlers.h"
 #include "gpu/virtual/interpreter/targets.h"
@@ -101,25 +102,40 @@ void prefetch(Warp& warp, const Instruction& instruction, const Target& target) 
   }
 }
 
+[[gnu::always_inline]] inline void load_from(Warp& warp, const Instruction& instruction, const Target& target) {
+  const size_t size = instruction.access.element_size;
+  const bool is_signed = instruction.mode != 0;
+  on_access(warp, instruction, target, Load{});
+  if (size == 4) {
+    read_elements<uint32_t>(warp, instruction, target);
+  } else if (size == 8) {
+    read_elements<uint64_t>(warp, instruction, target);
+  } else if (size == 2) {
+    is_signed ? read_elements<int16_t>(warp, instruction, target) : read_elements<uint16_t>(warp, instruction, target);
+  } else {
+    is_signed ? read_elements<int8_t>(warp, instruction, target) : read_elements<uint8_t>(warp, instruction, target);
+  }
+}
+
+[[gnu::noinline]] void poll_beside_other_kernels(Warp& warp, const Instruction& instruction, const Target& target) {
+  const EarlierValues earlier = read_shared_flags(warp, instruction, target, {});
+  load_from(warp, instruction, target);
+  const int unused_bits = instruction.mode != 0 ? 64 - 8 * instruction.access.element_size : 0;
+  for (const int lane : EachLane(earlier.lanes))
+    warp.set_bits(instruction.outputs[0], lane,
+                  static_cast<int64_t>(earlier.values[lane] << unused_bits) >> unused_bits);
+  if (earlier.lanes != 0) warp.launch().progress().note_change();
+}
+
 void load(Registers& registers, const Instruction& instruction) {
   Warp& warp = warp_of(registers);
-  const MemoryAccess& access = instruction.access;
-  const bool is_signed = instruction.mode != 0;
+  const bool polls = instruction.control == Control::poll;
   Targets targets(warp, instruction, "read");
   for (Target target; targets.next(target);) {
-    if (instruction.control == Control::poll && target.region != nullptr) note_poll(warp.launch(), *target.region);
+    if (polls && target.region != nullptr) note_poll(warp.launch(), *target.region);
     prefetch(warp, instruction, target);
-    on_access(warp, instruction, target, Load{});
-    if (access.element_size == 4) {
-      read_elements<uint32_t>(warp, instruction, target);
-    } else if (access.element_size == 8) {
-      read_elements<uint64_t>(warp, instruction, target);
-    } else if (access.element_size == 2) {
-      is_signed ? read_elements<int16_t>(warp, instruction, target)
-                : read_elements<uint16_t>(warp, instruction, target);
-    } else {
-      is_signed ? read_elements<int8_t>(warp, instruction, target) : read_elements<uint8_t>(warp, instruction, target);
-    }
+    polls&& may_share_flags(warp) ? poll_beside_other_kernels(warp, instruction, target)
+                                  : load_from(warp, instruction, target);
   }
   for (const int lane : EachLane(targets.refused())) {
     for (const Slot output : instruction.outputs) warp.set_bits(output, lane, 0);

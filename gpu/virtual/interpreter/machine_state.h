@@ -32,6 +32,7 @@ struct MachineState {
   Timeline timeline;
   Origins origins;
   ExposedValues exposed;
+  FlagTrails trails;
   bool judges_copies = true;       // for what they give the host
   std::unique_ptr<Sample> sample;  // while only some blocks run
   AccessPatterns patterns;

@@ -135,6 +135,7 @@ enum class ValueUse : uint8_t {
   data,
   shared,   // it is stored to shared memory, where others may test it
   tested,   // it can decide a branch
+  counted,  // it can decide how often a loop with a counter goes round
   awaited,  // it can decide whether a loop goes on
 };
 
@@ -156,7 +157,8 @@ struct MemoryAccess {
   Agent agent = Agent::thread;
   bool reaches_cluster = false;  // its shared address may be another block's
   bool is_mbarrier = false;
-  uint32_t number = 0;  // among those of its function, or that of its TileRun
+  bool depends_on_atomic = true, depends_on_load = true;  // as passes/find_dependents.cpp has it
+  uint32_t number = 0;                                    // among those of its function, or that of its TileRun
 
   uint32_t size() const { return uint32_t{element_size} * elements; }
 };

@@ -35,20 +35,53 @@ ValueUse use_by_store(const Program& program, Function& function, const Writers&
   return may_be_local ? ValueUse::awaited : ValueUse::data;
 }
 
-// Whether each instruction is a branch that repeats a loop, leaves one or skips one.
-std::vector<bool> find_loop_branches(Function& function) {
-  std::vector<uint32_t> loop_ends;
+struct Loop {
+  uint32_t head, end;
+  bool is_counted = true;  // a counter alone decides when it ends
+};
+
+// Whether a branch compares a register to which its loop adds a constant.
+bool tests_counter(const Function& function, const Writers& writers, const Loop& loop, const Instruction& branch) {
+  if (branch.guard.bank != Bank::frame || writers[branch.guard.row].size() != 1) return false;
+  const auto counts = [&](Slot slot) {
+    return slot.bank == Bank::frame && std::ranges::any_of(writers[slot.row], [&](const Instruction* writer) {
+             const std::vector<Slot>& inputs = writer->inputs;
+             return writer >= &function.code[loop.head] && writer <= &function.code[loop.end] && !writer->is_access() &&
+                    !writer->is_guarded && inputs.size() == 2 && inputs[0].bank == Bank::frame &&
+                    inputs[0].row == slot.row && inputs[1].bank == Bank::constants;
+           });
+  };
+  return std::ranges::any_of(writers[branch.guard.row][0]->inputs, counts);
+}
+
+// What each instruction's guard is used for. A branch may repeat a loop, leave one or skip some.
+std::vector<ValueUse> find_guard_uses(Function& function, const Writers& writers) {
+  std::vector<Loop> loops;
   for_each_jump(function, [&](uint32_t at, uint32_t target) {
-    if (target <= at) loop_ends.push_back(at);
+    if (target <= at) loops.push_back({target, at});
   });
-  std::vector<bool> decides_loop(function.code.size());
-  for_each_jump(function, [&](uint32_t at, uint32_t target) {
-    const auto end = std::ranges::lower_bound(loop_ends, at);
-    // `@p bra next; bra away; next:` is one decision.
-    if (end != loop_ends.end() && (*end == at || *end < target))
-      decides_loop[at] = decides_loop[std::max(at, 1U) - 1] = true;
+  const auto for_each_decision = [&](auto visit) {
+    for_each_jump(function, [&](uint32_t at, uint32_t target) {
+      const auto first = std::ranges::lower_bound(loops, at, {}, &Loop::end);
+      const auto last = std::ranges::lower_bound(loops, std::max(at + 1, target), {}, &Loop::end);
+      // `@p bra next; bra away; next:` is one decision.
+      const uint32_t branch = function.code[at].is_guarded ? at : std::max(at, 1U) - 1;
+      if (first != last && function.code[branch].control == Control::branch && function.code[branch].is_guarded)
+        visit(branch, std::span(first, last));
+    });
+  };
+  for_each_decision([&](uint32_t at, std::span<Loop> decided) {
+    Loop& loop = decided.front();
+    loop.is_counted &= at < loop.head || tests_counter(function, writers, loop, function.code[at]);
   });
-  return decides_loop;
+  std::vector<uint32_t> uncounted_before{0};
+  for (const Loop& loop : loops) uncounted_before.push_back(uncounted_before.back() + (loop.is_counted ? 0 : 1));
+  std::vector<ValueUse> uses(function.code.size(), ValueUse::tested);
+  for_each_decision([&](uint32_t at, std::span<Loop> decided) {
+    const uint32_t* before = &uncounted_before[decided.data() - loops.data()];
+    uses[at] = std::max(uses[at], before[decided.size()] == before[0] ? ValueUse::counted : ValueUse::awaited);
+  });
+  return uses;
 }
 
 // Whether the code that follows a load, up to the next branch, has a volatile store through the same address.
@@ -80,11 +113,10 @@ void find_polls(const Program& program, Function& function) {
   };
 
   const Writers writers = find_writers(function);
-  const std::vector<bool> decides_loop = find_loop_branches(function);
+  const std::vector<ValueUse> guard_uses = find_guard_uses(function, writers);
   for (size_t at = 0; at < function.code.size(); ++at) {
     const Instruction& instruction = function.code[at];
-    const bool waits = instruction.control == Control::branch && decides_loop[at];
-    if (instruction.is_guarded) mark(instruction.guard, waits ? ValueUse::awaited : ValueUse::tested);
+    if (instruction.is_guarded) mark(instruction.guard, guard_uses[at]);
     if (instruction.opcode == Opcode::control && instruction.control != Control::collective) {
       for (const Slot input : instruction.inputs) mark(input, ValueUse::awaited);
     }

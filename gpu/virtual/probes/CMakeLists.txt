@@ -24,7 +24,7 @@ function(probe_program name architecture)
 endfunction()
 
 set(device_subjects bounds definedness races memory_model barriers calls)
-probe_program(optimised 80-virtual ${device_subjects} streams runtime driver cards blas blas_lt host managed)
+probe_program(optimised 80-virtual ${device_subjects} streams stream_flags runtime driver cards blas blas_lt host managed)
 target_link_libraries(probes-optimised PRIVATE CUDA::cublas CUDA::cublasLt)
 set_source_files_properties(blas_lt.cu host.cu managed.cu PROPERTIES COMPILE_OPTIONS -g)  # for the host's lines
 probe_program(debug 75-virtual ${device_subjects})
@@ -32,7 +32,8 @@ set_target_properties(probes-debug PROPERTIES COMPILE_OPTIONS -G)  # in place of
 probe_program(linked 90 ${device_subjects} callee FLAGS --use_fast_math)
 set_target_properties(probes-linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 probe_program(per-thread 86-virtual streams driver FLAGS --default-stream=per-thread)
-probe_program(hopper OFF hopper overlap overlap_flags overlap_graphs FLAGS -gencode=arch=compute_90a,code=compute_90a)
+probe_program(hopper OFF hopper overlap overlap_flags overlap_graphs overlap_waits
+              FLAGS -gencode=arch=compute_90a,code=compute_90a)
 target_link_libraries(probes-hopper PRIVATE CUDA::cublas)
 
 lockstep_python_tests(probes test_probes.py)

@@ -85,6 +85,7 @@ void SyncGraph::reach(Search& search, Node node) {
   if (node == kNothing) return;
   Entry& entry = entries_[node - 1];
   if (std::exchange(entry.reached_by[&search - searches_.data()], search.number) == search.number) return;
+  ++searched_;
   // Of an earlier launch, the likeliest answer lies in what was adopted last, whatever its time.
   search.frontier.emplace(inherited(search.root) == search.root ? stamps::kLastTime : entry.horizon, node);
 }
@@ -92,6 +93,14 @@ void SyncGraph::reach(Search& search, Node node) {
 SyncGraph::Search& SyncGraph::search_from(Node root) {
   searches_.resize(kSearches);
   auto search = std::ranges::find(searches_, root, &Search::root);
+  // A thread that polls flag after flag of an earlier launch asks of each whether it knows of it, and mostly does not.
+  if (search == searches_.end() && inherited(root) == root) {
+    search = std::ranges::find_if(searches_, [&](const Search& other) {
+      return other.root != kNothing && other.frontier.empty() &&
+             std::ranges::count(entries_[root - 1].parents, other.root) != 0;
+    });
+    if (search != searches_.end()) reach(*search, search->root = root);
+  }
   if (search == searches_.end()) {
     search = std::ranges::min_element(searches_, {}, &Search::last_use);
     *search = {.root = root, .number = search->number + 1};

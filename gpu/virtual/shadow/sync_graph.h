@@ -51,6 +51,9 @@ class SyncGraph {
   Node join(Node a, Node b);
   bool covers(Node known, uint64_t block, Stamp access, Time launch = 0);
 
+  size_t size() const { return entries_.size(); }
+  uint64_t searched() const { return searched_; }  // nodes, by all questions together
+
   // A node that covers, from `since` on, what `node` does in the graph of the launch that began at `launch`.
   Node adopt(const SyncGraph& other, Time launch, Node node, Time since);
   // The part of it that is about earlier launches.
@@ -85,7 +88,7 @@ class SyncGraph {
   std::vector<Entry> entries_;                  // node 1 comes first
   std::vector<Search> searches_;                // the latest
   std::unordered_map<uint64_t, Node> adopted_;  // by identity, so that a node which comes by two ways is held once
-  uint64_t questions_ = 0;
+  uint64_t questions_ = 0, searched_ = 0;
 };
 
 }  // namespace lockstep::vgpu

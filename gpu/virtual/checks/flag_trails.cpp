@@ -1,0 +1,87 @@
+#include "gpu/virtual/checks/flag_trails.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "gpu/virtual/checks/state.h"
+
+namespace lockstep::vgpu {
+namespace {
+
+constexpr size_t kLongestTrail = 2048, kMostWritesOfALaunch = 1 << 18;
+constexpr size_t kMostKernels = 64, kMostNodesOfAll = 1 << 19;
+
+}  // namespace
+
+uint64_t value_at(const Target& target, int lane) {
+  uint64_t value = 0;
+  std::memcpy(&value, target.bytes(lane), std::min<size_t>(sizeof value, target.footprint->size));
+  return value;
+}
+
+const FlagTrail* FlagTrails::find(Address flag) const {
+  const auto trail = trails_.find(flag);
+  return trail != trails_.end() ? &trail->second : nullptr;
+}
+
+bool FlagTrails::note_write(CheckedWarp& warp, const MemoryAccess& access, const Target& target, int lane,
+                            uint64_t before, uint64_t after) {
+  LaunchChecks& checks = warp.checks();
+  Predecessor& own = checks.overlap.own;
+  const Address address = target.address(lane);
+  const bool has_room = checks.overlap.flag_writes < kMostWritesOfALaunch;
+  const bool releases = access.releases || warp.order().fenced_for_device[lane] != SyncGraph::kNothing;
+  const bool may_take_lock = has_room && access.use != ValueUse::data && checks.program.releases_to_device;
+  if (!releases && !may_take_lock && !trails_.contains(address)) return false;
+
+  FlagTrail& trail = trails_[address];
+  if (std::exchange(trail.last_launch, own.start) != own.start) {
+    ++trail.launches;
+    own.flags.push_back(address);
+  }
+  const bool can_follow = has_room && access.elements == 1;
+  if (!can_follow || trail.value != before || trail.size != access.size()) trail.changes.clear();
+  trail.value = after;
+  trail.size = access.size();
+  if (!can_follow || before == after) return false;
+
+  ++checks.overlap.flag_writes;
+  if (trail.changes.size() == kLongestTrail)
+    trail.changes.erase(trail.changes.begin(), trail.changes.begin() + kLongestTrail / 2);
+  const auto flag = checks.order.flags.find({address, LaunchOrder::Flag::kDevice});
+  trail.changes.push_back(
+      {.before = before,
+       .released = flag != checks.order.flags.end() ? flag->second.released : SyncGraph::kNothing,
+       .follows_trigger = warp.block_order().first_trigger != 0,
+       .block = warp.block_order().number,
+       .write = stamps::make(warp.order().now, kNoSite, AccessKind::atomic_write, warp.thread(lane))});
+  return true;
+}
+
+// One that a programmatic launch may still overlap has another owner, and stays.
+void FlagTrails::forget_old_kernels() {
+  size_t nodes = 0;
+  for (size_t newer = 0, index = kernels_.size(); index-- > 0; ++newer) {
+    Predecessor& kernel = *kernels_[index];
+    if (kernels_[index].use_count() > 1) continue;
+    kernel.late_reads.clear();
+    const size_t size = kernel.order->graph.size() + kernel.flags.size();
+    if (newer < kMostKernels && nodes + size <= kMostNodesOfAll) {
+      nodes += size;
+      continue;
+    }
+    forget(kernel);
+    kernels_.erase(kernels_.begin() + static_cast<ptrdiff_t>(index));
+  }
+}
+
+void FlagTrails::forget(const Predecessor& kernel) {
+  for (const Address address : kernel.flags) {
+    FlagTrail& trail = trails_.at(address);
+    std::erase_if(trail.changes, [&](const auto& change) { return stamps::time(change.write) <= kernel.end; });
+    if (--trail.launches == 0) trails_.erase(address);
+  }
+}
+
+}  // namespace lockstep::vgpu

@@ -1,0 +1,133 @@
+// Kernels of different streams that share a counter, a lock or a flag. Each holds in whichever order they run.
+#include "gpu/virtual/probes/probe.h"
+
+namespace {
+
+using namespace probes;
+
+constexpr int kStreams = 4;
+
+template <class Launch>
+void on_each_stream(Launch launch) {
+  const Stream streams[kStreams];
+  for (int index = 0; index < kStreams; ++index) launch(index, streams[index].handle);
+  OK(cudaDeviceSynchronize());
+}
+
+__global__ void sum_by_ticket(int* parts, int own, int* count, int awaited, int* sum) {
+  if (own >= 0) parts[own] = 1;  // <- fault
+  __threadfence();
+  if (atomicAdd(count, 1) != awaited - 1) return;
+  __threadfence();
+  for (int part = 0; part < kStreams; ++part) *sum += parts[part];  // <- fault
+}
+
+PROBE(stream_with_an_earlier_ticket_sums, "stream-race") {
+  const Buffer<int> parts(kStreams, 0), count(1, 0), sum(1, 0);
+  on_each_stream([&](int own, cudaStream_t stream) { sum_by_ticket<<<1, 1, 0, stream>>>(parts, own, count, 3, sum); });
+}
+
+PROBE(stream_with_the_last_ticket_sums, "clean") {
+  const Buffer<int> parts(kStreams, 0), count(1, 0), sum(1, 0);
+  on_each_stream([&](int own, cudaStream_t stream) { sum_by_ticket<<<1, 1, 0, stream>>>(parts, own, count, 4, sum); });
+  EXPECT(sum.is_all(kStreams));
+}
+
+PROBE(stream_with_the_last_ticket_sums_what_earlier_kernels_wrote, "clean") {
+  const Buffer<int> parts(kStreams, 0), count(1, 0), sum(1, 0);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    set(parts + own, 1, 1, stream);
+    sum_by_ticket<<<1, 1, 0, stream>>>(parts, -1, count, kStreams, sum);
+  });
+  EXPECT(sum.is_all(kStreams));
+}
+
+__global__ void sum_in_a_tree(int* parts, int own, int* counts, int* sum) {
+  parts[own] = 1;
+  __threadfence();
+  if (atomicAdd(counts + own / 2, 1) == 0) return;
+  __threadfence();
+  if (atomicAdd(counts + 2, 1) == 0) return;
+  __threadfence();
+  *sum = parts[0] + parts[1] + parts[2] + parts[3];
+}
+
+PROBE(streams_meet_in_a_tree_of_counters, "clean") {
+  const Buffer<int> parts(kStreams, 0), counts(3, 0), sum(1, 0);
+  on_each_stream([&](int own, cudaStream_t stream) { sum_in_a_tree<<<1, 1, 0, stream>>>(parts, own, counts, sum); });
+  EXPECT(sum.is_all(kStreams));
+}
+
+__global__ void count_and_add(int* calls, int* sum) {
+  if (atomicAdd(calls, 1) > 100) calls[1] = 1;
+  __threadfence();
+  ++*sum;  // <- fault
+  __threadfence();
+  atomicAdd(calls, 1);
+}
+
+PROBE(streams_share_a_statistic_and_no_event, "stream-race") {
+  const Buffer<int> calls(2, 0), sum(1, 0);
+  on_each_stream([&](int, cudaStream_t stream) { count_and_add<<<1, 1, 0, stream>>>(calls, sum); });
+}
+
+__global__ void add_under_a_lock(int* lock, int* sum) {
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  ++*sum;
+  __threadfence();
+  *static_cast<volatile int*>(lock) = 0;
+}
+
+PROBE(streams_add_under_one_lock, "clean") {
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  on_each_stream([&](int, cudaStream_t stream) {
+    for (int round = 0; round < 3; ++round) add_under_a_lock<<<2, 1, 0, stream>>>(lock, sum);
+  });
+  EXPECT(sum.is_all(kStreams * 3 * 2));
+}
+
+__global__ void use_around_a_lock(int* lock, int* value, int* seen) {
+  if (seen == nullptr) *value = 1;  // <- fault
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  atomicExch(lock, 0);
+  if (seen != nullptr) *seen = *value;  // <- fault
+}
+
+PROBE(streams_share_a_lock_and_no_event, "stream-race") {
+  const Buffer<int> lock(1, 0), value(1, 0), seen(kStreams, 0);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    use_around_a_lock<<<1, 1, 0, stream>>>(lock, value, own == 0 ? nullptr : seen + own);
+  });
+}
+
+__global__ void publish_or_look(int* value, volatile int* flag, int* seen, bool heeds_flag) {
+  if (seen == nullptr) {
+    *value = 1;  // <- fault
+    __threadfence();
+    *flag = 1;
+    return;
+  }
+  int tries = heeds_flag ? 20 : 1;
+  while (*flag == 0 && --tries > 0) {
+  }
+  if (tries == 0 && heeds_flag) return;
+  __threadfence();
+  *seen = *value;  // <- fault
+}
+
+void look_from_other_streams(bool heeds_flag) {
+  const Buffer<int> value(1, 0), flag(1, 0), seen(kStreams, 1);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    publish_or_look<<<1, 1, 0, stream>>>(value, flag, own == 0 ? nullptr : seen + own, heeds_flag);
+  });
+  if (heeds_flag) EXPECT(seen.is_all(1));
+}
+
+PROBE(stream_reads_whatever_the_flag_says, "stream-race") { look_from_other_streams(false); }
+PROBE(stream_reads_only_if_the_flag_is_raised, "clean") { look_from_other_streams(true); }
+
+}  // namespace
