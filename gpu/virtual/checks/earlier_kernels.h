@@ -32,13 +32,19 @@ inline SyncGraph::Node adopt(LaunchChecks& checks, const Predecessor& kernel, Sy
   return checks.order.graph.adopt(kernel.order->graph, kernel.start, node, checks.overlap.kernels.front()->start - 1);
 }
 
-// What the kernels ahead have fenced before their triggers.
+// What the kernels ahead have fenced before their triggers, and what those that have ended had learnt.
 inline SyncGraph::Node published(LaunchChecks& checks) {
   LaunchOverlap& overlap = checks.overlap;
   if (overlap.published) return *overlap.published;
   SyncGraph::Node all = SyncGraph::kNothing;
   for (const auto& kernel : overlap.ahead.kernels) {
     if (kernel->order) all = checks.order.graph.join(all, adopt(checks, *kernel, kernel->published));
+  }
+  for (const auto& kernel : checks.trails.kernels()) {
+    if (kernel->end > overlap.kernels.front()->start && checks.timeline.is_ordered(kernel->end) &&
+        std::ranges::count(overlap.ahead.kernels, kernel) == 0) {
+      all = checks.order.graph.join(all, adopt(checks, *kernel, kernel->learnt));
+    }
   }
   return overlap.published.emplace(all);
 }

@@ -203,18 +203,24 @@ void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_earl
       overlap.kernels.push_back(kernel.get());
   }
   std::ranges::sort(overlap.kernels, {}, &Predecessor::start);
+  overlap.sees_last_values =
+      !overlap.kernels.empty() && std::ranges::any_of(checks.trails.kernels(), [&](const auto& kernel) {
+        return kernel->has_met_others && kernel->start > overlap.kernels.front()->start &&
+               checks.timeline.is_ordered(kernel->end) && std::ranges::count(ahead, kernel) == 0;
+      });
 }
 
 void leave_in_flight(LaunchChecks& checks) {
   LaunchOverlap& overlap = checks.overlap;
-  if (overlap.leaves == nullptr && overlap.own.flags.empty()) return;
+  const bool has_flags = !overlap.own.flags.empty() || overlap.own.has_met_others;
+  if (overlap.leaves == nullptr && !has_flags) return;
   const auto own = std::make_shared<Predecessor>(std::move(overlap.own));
   own->end = checks.timeline.now();
-  if (own->published != SyncGraph::kNothing || !own->flags.empty()) {
+  if (own->published != SyncGraph::kNothing || has_flags) {
     own->order = std::make_unique<LaunchOrder>(std::move(checks.order));
     own->works = std::move(checks.async.works);
   }
-  if (!own->flags.empty()) checks.trails.keep(own);
+  if (has_flags) checks.trails.keep(own);
   if (overlap.leaves == nullptr) return;
   const bool passes_them_on =
       !overlap.ahead.kernels.empty() &&

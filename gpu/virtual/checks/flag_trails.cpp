@@ -12,6 +12,26 @@ namespace {
 constexpr size_t kLongestTrail = 2048, kMostWritesOfALaunch = 1 << 18;
 constexpr size_t kMostKernels = 64, kMostNodesOfAll = 1 << 19;
 
+void drop_oldest(FlagTrail& trail, size_t count) {
+  if (count == 0) return;
+  trail.last_unkept = stamps::time(trail.changes[count - 1].write);
+  trail.changes.erase(trail.changes.begin(), trail.changes.begin() + static_cast<ptrdiff_t>(count));
+}
+
+// A thread tests the atomic with which it takes a lock, and as a rule not the one that gives it back. Gives whether
+// this change is of the second kind.
+bool note_hold(BlockOrder& block, Address flag, const MemoryAccess& access, uint64_t before, uint64_t after) {
+  const auto hold = block.holds.find(flag);
+  const bool frees = hold != block.holds.end() && hold->second.free_value == after;
+  if (access.use != ValueUse::data && !frees) {
+    ++block.holds.try_emplace(flag, Hold{.free_value = before}).first->second.count;
+    return false;
+  }
+  if (hold == block.holds.end()) return false;
+  if (frees || --hold->second.count == 0) block.holds.erase(hold);
+  return true;
+}
+
 }  // namespace
 
 uint64_t value_at(const Target& target, int lane) {
@@ -40,22 +60,30 @@ bool FlagTrails::note_write(CheckedWarp& warp, const MemoryAccess& access, const
     ++trail.launches;
     own.flags.push_back(address);
   }
+  const Time now = warp.order().now;
   const bool can_follow = has_room && access.elements == 1;
-  if (!can_follow || trail.value != before || trail.size != access.size()) trail.changes.clear();
+  if (!can_follow) {
+    trail.changes.clear();
+    trail.last_unkept = now;
+  } else if (trail.size != 0 && (trail.value != before || trail.size != access.size())) {
+    drop_oldest(trail, trail.changes.size());
+  }
   trail.value = after;
   trail.size = access.size();
-  if (!can_follow || before == after) return false;
+  if (before == after) return false;
+  const bool gives_back = note_hold(warp.block_order(), address, access, before, after);
+  if (!can_follow) return false;
 
   ++checks.overlap.flag_writes;
-  if (trail.changes.size() == kLongestTrail)
-    trail.changes.erase(trail.changes.begin(), trail.changes.begin() + kLongestTrail / 2);
+  if (trail.changes.size() == kLongestTrail) drop_oldest(trail, kLongestTrail / 2);
   const auto flag = checks.order.flags.find({address, LaunchOrder::Flag::kDevice});
-  trail.changes.push_back(
-      {.before = before,
-       .released = flag != checks.order.flags.end() ? flag->second.released : SyncGraph::kNothing,
-       .follows_trigger = warp.block_order().first_trigger != 0,
-       .block = warp.block_order().number,
-       .write = stamps::make(warp.order().now, kNoSite, AccessKind::atomic_write, warp.thread(lane))});
+  trail.changes.push_back({.before = before,
+                           .released = flag != checks.order.flags.end() ? flag->second.released : SyncGraph::kNothing,
+                           .follows_trigger = warp.block_order().first_trigger != 0,
+                           .is_held = warp.block_order().holds.contains(address),
+                           .gives_back = gives_back,
+                           .block = warp.block_order().number,
+                           .write = stamps::make(now, kNoSite, AccessKind::atomic_write, warp.thread(lane))});
   return true;
 }
 
@@ -79,7 +107,8 @@ void FlagTrails::forget_old_kernels() {
 void FlagTrails::forget(const Predecessor& kernel) {
   for (const Address address : kernel.flags) {
     FlagTrail& trail = trails_.at(address);
-    std::erase_if(trail.changes, [&](const auto& change) { return stamps::time(change.write) <= kernel.end; });
+    const auto is_older = [&](const FlagTrail::Change& change) { return stamps::time(change.write) <= kernel.end; };
+    drop_oldest(trail, std::ranges::partition_point(trail.changes, is_older) - trail.changes.begin());
     if (--trail.launches == 0) trails_.erase(address);
   }
 }

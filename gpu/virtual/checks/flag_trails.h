@@ -19,8 +19,9 @@ struct Predecessor;
 struct FlagTrail {
   struct Change {
     uint64_t before;
-    SyncGraph::Node released;  // by its launch up to then, in that one's graph
+    SyncGraph::Node released;  // by its launch with this, in that one's graph
     bool follows_trigger;
+    bool is_held, gives_back;  // by its block, if the flag is a lock
     uint64_t block;
     Stamp write;
   };
@@ -29,6 +30,7 @@ struct FlagTrail {
   uint64_t value = 0;           // after the last
   uint32_t size = 0, launches = 0;
   Time last_launch = 0;
+  Time last_unkept = 0;  // of the changes
 };
 
 class FlagTrails {
@@ -37,10 +39,10 @@ class FlagTrails {
   const FlagTrail* find(Address flag) const;
   const std::deque<std::shared_ptr<Predecessor>>& kernels() const { return kernels_; }
 
-  // For an atomic or volatile write to global memory, before it releases anything. Gives whether it is in a trail.
+  // For an atomic or volatile write to global memory, once it has raised its flag. Gives whether it is in a trail.
   bool note_write(CheckedWarp& warp, const MemoryAccess& access, const Target& target, int lane, uint64_t before,
                   uint64_t after);
-  // For a launch that has ended, and has written a flag.
+  // For a launch that has ended, and has written a flag or read that of another.
   void keep(std::shared_ptr<Predecessor> kernel) { kernels_.push_back(std::move(kernel)); }
   void forget_old_kernels();
 
@@ -50,6 +52,10 @@ class FlagTrails {
   std::unordered_map<Address, FlagTrail> trails_;
   std::deque<std::shared_ptr<Predecessor>> kernels_;  // the oldest first
 };
+
+inline uint64_t low_bytes(uint64_t bits, size_t size) {
+  return size < sizeof bits ? bits % (uint64_t{1} << 8 * size) : bits;
+}
 
 // The bytes of a lane's access, if it has at most eight.
 uint64_t value_at(const Target& target, int lane);

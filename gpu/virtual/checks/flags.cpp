@@ -35,15 +35,11 @@ bool may_leave_trail(const CheckedWarp& warp, const Target& target) {
   return target.shared == nullptr && (checks.program.releases_to_device || !checks.trails.is_empty());
 }
 
-// Gives whether any lane has lengthened a trail.
-bool note_stored_flags(CheckedWarp& warp, const Instruction& store, const Target& target) {
-  const uint64_t bits = ~uint64_t{0} >> (64 - 8 * std::min<int>(store.access.element_size, sizeof bits));
-  bool has_trail = false;
-  for (const int lane : EachLane(may_leave_trail(warp, target) ? target.footprint->lanes : 0)) {
-    has_trail |= warp.checks().trails.note_write(warp, store.access, target, lane, value_at(target, lane),
-                                                 warp.bits(store.inputs[1], lane) & bits);
-  }
-  return has_trail;
+// Once a lane has raised its flag. Gives whether that has lengthened a trail.
+bool tell_other_kernels(CheckedWarp& warp, const Instruction& write, const Target& target, int lane, uint64_t before,
+                        uint64_t after) {
+  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, write, target.address(lane));
+  return warp.checks().trails.note_write(warp, write.access, target, lane, before, after);
 }
 
 }  // namespace
@@ -80,10 +76,14 @@ void check_strong_store(CheckedWarp& warp, const Instruction& store, const Targe
     check_races(warp, store, target, is_flag ? AccessKind::atomic_write : AccessKind::write);
     if (!is_flag) return;
   }
-  const bool has_trail = note_stored_flags(warp, store, target);
-  for (const int lane : EachLane(may_order(warp, store) ? lanes : 0))
-    raise_flag(warp, lane, target, store.access, false);
-  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, store, target);
+  const bool orders = may_order(warp, store), leaves_trail = may_leave_trail(warp, target);
+  bool has_trail = false;
+  for (const int lane : EachLane(orders || leaves_trail ? lanes : 0)) {
+    if (orders) raise_flag(warp, lane, target, store.access, false);
+    if (!leaves_trail) continue;
+    const uint64_t stored = low_bytes(warp.bits(store.inputs[1], lane), store.access.element_size);
+    has_trail |= tell_other_kernels(warp, store, target, lane, value_at(target, lane), stored);
+  }
   if (has_trail) warp.order().now = warp.checks().timeline.tick();
 }
 
@@ -108,14 +108,11 @@ void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& ta
   for (uint32_t turn = 0, turns = orders || leaves_trail ? kWarpSize : 0; turn < turns; ++turn) {
     const int lane = event.order.lane(turn);
     if (!has_lane(lanes, lane)) continue;
+    if (orders && !atomic.outputs.empty()) observe_flag(warp, lane, target, atomic.access);  // `red` is no read
+    if (orders && (!may_fail || has_lane(changed, lane))) raise_flag(warp, lane, target, atomic.access, true);
     if (leaves_trail)
-      has_trail |=
-          warp.checks().trails.note_write(warp, atomic.access, target, lane, event.before[lane], event.after[lane]);
-    if (!orders) continue;
-    if (!atomic.outputs.empty()) observe_flag(warp, lane, target, atomic.access);  // `red` is no read
-    if (!may_fail || has_lane(changed, lane)) raise_flag(warp, lane, target, atomic.access, true);
+      has_trail |= tell_other_kernels(warp, atomic, target, lane, event.before[lane], event.after[lane]);
   }
-  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, atomic, target);
   std::swap(warp.order().now, time);
   check_races(warp, atomic, target, AccessKind::atomic_write);
   // A trail tells by their times which accesses a lock has guarded.

@@ -128,6 +128,9 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   block.first_wait = block.first_trigger = 0;
   block.views.clear();
   block.contests.clear();
+  block.holds.clear();
+  block.loads_under_lock = 0;
+  block.has_steps = false;
   block.acquired = {};
   block.acquired_too_narrowly = block.heard = kNothing;
   if (!block.cached_lines.empty()) block.cached_lines = decltype(block.cached_lines)();

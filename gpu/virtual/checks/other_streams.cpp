@@ -16,6 +16,7 @@ std::optional<RaceCause> judge_by_shared_flags(CheckedWarp& warp, const Instruct
     const bool is_its_own = time >= kernel->start && time <= kernel->end;
     if (!is_its_own && time > kernel->after.of(stream)) continue;
     const Moment end = is_its_own ? end_of(*kernel, earlier) : Moment{kAllBlocks, stamps::first_at(kernel->start)};
+    if (covers_end(checks.order.graph, published(checks), *kernel, end)) return std::nullopt;
     if (covers_end(checks.order.graph, warp.order().known[lane], *kernel, end)) {
       if (instruction.access.cache == Cache::read_only) return RaceCause::read_only_cache;
       return missing_acquire(warp, instruction, lane, address, end.block, end.stamp, kernel->start);

@@ -331,6 +331,9 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
       check_overlap(warp, instruction, target, accessor.stamp,
                     [&](Stamp earlier, Stamp later) { return judge.severity(earlier, later) == Severity::warning; });
     }
+    if (!block.contests.empty() && !writes(kind)) [[unlikely]] {
+      note_load_under_lock(warp.block_order(), instruction);
+    }
     accessor.is_async = instruction.access.agent == Agent::proxy;
     accessor.may_order_blocks = warp.checks().order.may_order_blocks();
     accessor.block_start = stamps::first_at(block.turns.front().start);

@@ -10,8 +10,9 @@
 namespace lockstep::vgpu {
 namespace {
 
-// Of one launch through earlier values. After that its threads see the last.
-constexpr uint64_t kMostSteps = 1 << 19, kNodesOfAStep = 64;
+// Of one launch. Blocks that begin after the first bound see the last values, and all do after the second.
+constexpr uint64_t kStepsForNewBlocks = 1 << 15, kMostSteps = 1 << 19;
+constexpr uint64_t kNodesOfAStep = 64;
 // The value that has ended one wait must still be there for the next.
 constexpr uint64_t kReadsOfAValue = 4;
 
@@ -23,30 +24,32 @@ bool has_made(const Predecessor& kernel, const FlagTrail::Change& change) {
 SharedFlag retrace(LaunchChecks& checks, Address address, const FlagTrail& trail) {
   SyncGraph& graph = checks.order.graph;
   SharedFlag flag;
+  SyncGraph::Node& known = flag.known_with_last;
   auto change = trail.changes.begin();
   for (const Predecessor* kernel : checks.overlap.kernels) {
     if (!kernel->order) continue;
     for (; change != trail.changes.end() && stamps::time(change->write) < kernel->start; ++change) flag.earlier.clear();
-    const auto raised = kernel->order->flags.find({address, LaunchOrder::Flag::kDevice});
     const bool is_ahead = checks.timeline.is_ordered(kernel->end);
-    bool has_begun = is_ahead;
-    const auto begin = [&] {
-      if (!std::exchange(has_begun, true))
-        flag.released = graph.release(all_before(*kernel, kernel->start + 1), flag.released);
+    const auto with_start = [&](SyncGraph::Node node) {
+      return is_ahead ? node : graph.release(all_before(*kernel, kernel->start + 1), node);
     };
-    for (; change != trail.changes.end() && has_made(*kernel, *change); ++change) {
-      flag.earlier.push_back({*change, kernel, graph.join(flag.released, adopt(checks, *kernel, change->released))});
+    for (const auto first = change; change != trail.changes.end() && has_made(*kernel, *change); ++change) {
+      flag.earlier.push_back({*change, kernel, known});
       if (is_ahead && !change->follows_trigger) flag.earlier.clear();
-      begin();
-      flag.released = graph.release(store_itself(change->block, change->write, kernel->start), flag.released);
+      flag.is_lock |= change->gives_back;
+      known = graph.join(change == first ? with_start(known) : known, adopt(checks, *kernel, change->released));
+      known = graph.release(store_itself(change->block, change->write, kernel->start), known);
     }
+    const auto raised = kernel->order->flags.find({address, LaunchOrder::Flag::kDevice});
     if (raised == kernel->order->flags.end()) continue;
-    begin();
-    flag.released = graph.join(flag.released, adopt(checks, *kernel, raised->second.released));
+    const SyncGraph::Node released = with_start(adopt(checks, *kernel, raised->second.released));
+    flag.released = graph.join(flag.released, released);
+    if (kernel->start <= trail.last_unkept) known = graph.join(known, released);
   }
   const bool is_own = change == trail.changes.end() || stamps::time(change->write) >= checks.timeline.start();
   if (!is_own) flag.earlier.clear();
   flag.last = change == trail.changes.end() ? trail.value : change->before;
+  flag.released = graph.join(flag.released, known);
   return flag;
 }
 
@@ -67,7 +70,7 @@ bool has_given_tickets(const LaunchOverlap& overlap, Address counter) {
 class FlagRead {
  public:
   FlagRead(CheckedWarp& warp, const Instruction& instruction, const Target& target, int lane, const FlagTrail& trail,
-           const SharedFlag& flag, const WouldChange& would_change)
+           const SharedFlag& flag, const Update& update)
       : warp_(warp),
         checks_(warp.checks()),
         instruction_(instruction),
@@ -77,63 +80,80 @@ class FlagRead {
         value_(value_at(target, lane)),
         trail_(trail),
         flag_(flag),
-        would_change_(would_change) {}
+        update_(update),
+        fits_(trail.size == target.footprint->size && instruction.access.elements == 1),
+        count_(fits_ ? flag.earlier.size() : 0),
+        view_(warp.block_order().views[{address_, warp.thread(lane)}]) {}
 
-  void run(bool has_steps_left, EarlierValues& earlier) const {
-    const bool fits = trail_.size == target_.footprint->size && instruction_.access.elements == 1;
-    const size_t count = fits ? flag_.earlier.size() : 0;
-    FlagView fresh;
-    FlagView& view = count != 0 && has_steps_left ? warp_.block_order().views[{address_, warp_.thread(lane_)}] : fresh;
-    const uint64_t searched = checks_.order.graph.searched();
-    if (has_steps_left) skip_what_is_known(view, count);
-    checks_.overlap.steps += (checks_.order.graph.searched() - searched) / kNodesOfAStep;
-    const bool lags = has_steps_left && view.at < count && !view.is_current && may_lag();
-    const auto ends_search = [&](size_t at) {
-      if (changes(value(at))) return true;
-      return lags ? at > view.at || view.reads < kReadsOfAValue : has_steps_left && value(at) == value_;
-    };
+  // Gives an earlier value, if that is what it reads.
+  std::optional<uint64_t> run(bool has_steps) {
+    checks_.overlap.own.has_met_others = true;
     // A compare-and-swap that has failed tries again with what it found.
-    const bool retries = view.has_contested && view.at < count && changes(value_);
-    size_t at = view.at;
-    while (at < count && !retries && !ends_search(at)) ++at;
-    const bool contests = retries || (at < count && changes(value(at)));
-    const bool sees_earlier = lags && at < count && !contests;
-
-    if (is_tested() || !changes(value_)) {
-      observe_from_afar(warp_, lane_, at < count ? flag_.earlier[at].known : flag_.released);
-      if (at == count) warp_.order().waits_for_value |= lane_bit(lane_);
+    if (view_.has_contested && changes(value_)) {
+      contest();
+      return std::nullopt;
     }
-    if (contests) contest(at);
-    if (sees_earlier) {
-      earlier.lanes |= lane_bit(lane_);
-      earlier.values[lane_] = value(at);
+    skip_what_is_known(has_steps);
+    const bool lags = has_steps && may_lag();
+    if (lags) {
+      if (view_.reads >= kReadsOfAValue && !changes(value_in_view())) move_to(view_.at + 1);
+    } else {
+      // What memory holds says no more than it did when it was first there.
+      while (!is_at_end() && !changes(value_in_view()) && !(has_steps && value_in_view() == value_))
+        move_to(view_.at + 1);
     }
-    view = {at, at == view.at ? view.reads + 1 : 1, warp_.order().known[lane_], !sees_earlier, contests};
-    if (count != 0) ++checks_.overlap.steps;
+    if (is_tested() || !changes(value_)) observe();
+    view_.has_contested = !is_at_end() && changes(value_in_view());
+    if (view_.has_contested) contest();
+    view_.is_current = !lags || is_at_end() || view_.has_contested;
+    if (view_.is_current) return std::nullopt;
+    ++checks_.overlap.steps;
+    return value_in_view();
   }
 
  private:
-  uint64_t value(size_t at) const { return flag_.earlier[at].change.before; }
+  bool is_at_end() const { return view_.at >= count_; }
+  uint64_t value_in_view() const { return flag_.earlier[view_.at].change.before; }
   bool is_tested() const { return instruction_.access.use != ValueUse::data; }
-  bool changes(uint64_t value) const { return would_change_ && would_change_(lane_, value); }
+  bool changes(uint64_t value) const {
+    return update_ && (instruction_.outputs.empty() || update_(lane_, value) != value);
+  }
 
-  void skip_what_is_known(FlagView& view, size_t count) const {
-    const SyncGraph::Node known = warp_.order().known[lane_];
-    if (view.reads != 0 && view.known == known) return;
-    SyncGraph& graph = checks_.order.graph;
-    const SyncGraph::Node nodes[] = {graph.inherited(known), published(checks_)};
-    if (nodes[0] == SyncGraph::kNothing && nodes[1] == SyncGraph::kNothing) return;
-    for (size_t end = count; end > view.at; --end, ++checks_.overlap.steps) {
-      const SharedFlag::Value& value = flag_.earlier[end - 1];
-      const auto covers = [&](SyncGraph::Node node) {
-        return covers_whole(graph, node, *value.kernel) ||
-               covers_end(graph, node, *value.kernel, {value.change.block, value.change.write});
-      };
-      if (std::ranges::none_of(nodes, covers)) continue;
-      view.at = end;
-      view.reads = 0;
-      return;
+  void move_to(size_t at) {
+    view_.at = at;
+    view_.reads = 0;
+  }
+
+  void observe() {
+    if (is_at_end()) warp_.order().waits_for_value |= lane_bit(lane_);
+    if (view_.reads++ == 0) {
+      const SyncGraph::Node with_last = fits_ ? flag_.known_with_last : flag_.released;
+      const SyncGraph::Node known = is_at_end() ? with_last : flag_.earlier[view_.at].known;
+      observe_from_afar(warp_, lane_, known);
+      SyncGraph::Node& learnt = checks_.overlap.own.learnt;
+      learnt = checks_.order.graph.join(learnt, known);
     }
+    view_.known = warp_.order().known[lane_];
+  }
+
+  // With no steps left, it asks only whether a write comes after all of the changes.
+  void skip_what_is_known(bool has_steps) {
+    SyncGraph& graph = checks_.order.graph;
+    const SyncGraph::Node known = graph.inherited(warp_.order().known[lane_]);
+    if (is_at_end() || (view_.reads != 0 && graph.inherited(view_.known) == known)) return;
+    const SyncGraph::Node nodes[] = {known, published(checks_)};
+    if (std::ranges::max(nodes) == SyncGraph::kNothing || (!has_steps && !changes(value_))) return;
+    const uint64_t searched = graph.searched();
+    const size_t least = has_steps ? view_.at : count_ - 1;
+    size_t end = count_;
+    const auto covers = [&](SyncGraph::Node node) {
+      const SharedFlag::Value& value = flag_.earlier[end - 1];
+      return covers_whole(graph, node, *value.kernel) ||
+             covers_end(graph, node, *value.kernel, {value.change.block, value.change.write});
+    };
+    while (end > least && std::ranges::none_of(nodes, covers)) --end;
+    if (end > least) move_to(end);
+    checks_.overlap.steps += count_ - end + (graph.searched() - searched) / kNodesOfAStep;
   }
 
   bool is_as_others_left_it() const {
@@ -150,13 +170,17 @@ class FlagRead {
   }
 
   bool may_lag() const {
-    return (checks_.overlap.seed + warp_.block_order().number) % 4 != 0 && is_as_others_left_it();
+    const LaunchOverlap& overlap = checks_.overlap;
+    return !is_at_end() && !view_.is_current && !overlap.sees_last_values &&
+           (overlap.seed + warp_.block_order().number) % 4 != 0 && is_as_others_left_it();
   }
 
-  // It would have changed the earlier value with that index.
-  void contest(size_t at) const {
-    while (at < flag_.earlier.size() && value(at) != value_) ++at;
-    const bool is_new_value = at == flag_.earlier.size();
+  // It would have changed the value in view.
+  void contest() const {
+    checks_.overlap.sees_last_values |= is_tested();
+    const bool is_new_value =
+        std::none_of(flag_.earlier.begin() + static_cast<ptrdiff_t>(view_.at), flag_.earlier.end(),
+                     [&](const auto& earlier) { return earlier.change.before == value_; });
     if (!changes(value_)) {
       if (is_tested() && is_new_value && value_ == flag_.last) add({Contest::Kind::defeat, address_});
       return;
@@ -164,9 +188,13 @@ class FlagRead {
     if (!is_tested() && last_ticket_of_block(warp_, address_) != nullptr) return;  // it resets the counter
     supersede_tickets();
     if (!is_tested()) return;
-    if (!is_new_value) return add({Contest::Kind::lock, address_, value_});
-    checks_.overlap.own.tickets[address_] = {warp_.block_order().number};
-    add({Contest::Kind::ticket, address_});
+    const bool shuts_others_out = !changes(update_(lane_, value_));
+    if (shuts_others_out && flag_.is_lock) {
+      add({Contest::Kind::lock, address_});
+    } else if (is_new_value) {
+      checks_.overlap.own.tickets[address_] = {warp_.block_order().number};
+      add({Contest::Kind::ticket, address_});
+    }
   }
 
   void add(const Contest& contest) const {
@@ -193,51 +221,53 @@ class FlagRead {
   const uint64_t value_;  // in memory
   const FlagTrail& trail_;
   const SharedFlag& flag_;
-  const WouldChange& would_change_;
+  const Update& update_;
+  const bool fits_;
+  const size_t count_;  // of the earlier values
+  FlagView& view_;
 };
 
-bool is_held_by_block(const CheckedWarp& warp, const Contest& lock) {
-  const FlagTrail& trail = *warp.checks().trails.find(lock.flag);
-  if (trail.value == lock.free_value) return false;
-  if (trail.changes.empty()) return true;  // too many have had it to tell
-  const FlagTrail::Change& last = trail.changes.back();
-  return stamps::time(last.write) >= warp.checks().timeline.start() && last.block == warp.block_order().number;
-}
-
-bool was_held_by(const EarlierAccess& access, const Contest& lock, const SharedFlag& flag) {
-  const auto next = std::ranges::partition_point(flag.earlier, [&](const SharedFlag::Value& value) {
+bool was_held_by(const EarlierAccess& access, const SharedFlag& lock) {
+  auto next = std::ranges::partition_point(lock.earlier, [&](const SharedFlag::Value& value) {
     return stamps::time(value.change.write) < stamps::time(access.end.stamp);
   });
-  return next != flag.earlier.begin() && next[-1].kernel == &access.kernel &&
-         next[-1].change.block == access.end.block &&
-         (next != flag.earlier.end() ? next->change.before : flag.last) != lock.free_value;
+  for (; next != lock.earlier.begin() && next[-1].kernel == &access.kernel; --next) {
+    if (next[-1].change.block == access.end.block) return next[-1].change.is_held;
+  }
+  return false;
 }
 
 }  // namespace
 
 EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instruction, const Target& target,
-                                const WouldChange& would_change) {
+                                const Update& update) {
   LaunchChecks& checks = warp.checks();
   const MemoryAccess& access = instruction.access;
   EarlierValues earlier;
   LaneMask& waits = warp.order().waits_for_value;
   waits = 0;
   if (target.shared != nullptr || target.region == nullptr || !target.region->history ||
-      access.scope != Scope::device || (!would_change && is_volatile_data(access, target))) {
+      access.scope != Scope::device || (!update && is_volatile_data(access, target))) {
     return earlier;
   }
-  if (!would_change && access.use == ValueUse::awaited) waits = target.footprint->lanes;
-  const bool has_steps_left = checks.overlap.steps < kMostSteps;
+  if (!update && access.use == ValueUse::awaited) waits = target.footprint->lanes;
+  const bool has_steps = checks.overlap.steps < (warp.block_order().has_steps ? kMostSteps : kStepsForNewBlocks);
+  warp.block_order().has_steps = has_steps;
   for (const int lane : EachLane(checks.trails.is_empty() ? 0 : target.footprint->lanes)) {
     const Address address = target.address(lane);
     const FlagTrail* trail = checks.trails.find(address);
     if (trail == nullptr) continue;
-    const bool only_counts = would_change && access.use == ValueUse::data && would_change(lane, value_at(target, lane));
+    const uint64_t value = value_at(target, lane);
+    const bool only_counts =
+        update && access.use == ValueUse::data && (instruction.outputs.empty() || update(lane, value) != value);
     if (only_counts && !has_given_tickets(checks.overlap, address)) continue;
     const auto [flag, is_new] = checks.overlap.flags.try_emplace(address);
     if (is_new) flag->second = retrace(checks, address, *trail);
     if (flag->second.released == SyncGraph::kNothing) continue;
-    FlagRead(warp, instruction, target, lane, *trail, flag->second, would_change).run(has_steps_left, earlier);
+    if (const auto read = FlagRead(warp, instruction, target, lane, *trail, flag->second, update).run(has_steps)) {
+      earlier.lanes |= lane_bit(lane);
+      earlier.values[lane] = *read;
+    }
   }
   waits &= ~earlier.lanes;
   return earlier;
@@ -248,7 +278,8 @@ bool is_ordered_by_contest(CheckedWarp& warp, const Instruction& instruction, Ad
                            const std::function<Finding()>& describe) {
   if (instruction.access.cache == Cache::read_only) return false;
   SyncGraph& graph = warp.checks().order.graph;
-  const std::vector<Contest>& contests = warp.block_order().contests;
+  const BlockOrder& block = warp.block_order();
+  const std::vector<Contest>& contests = block.contests;
   for (auto contest = contests.rbegin(); contest != contests.rend(); ++contest) {
     const SharedFlag& flag = warp.checks().overlap.flags.at(contest->flag);
     const auto is_released = [&] {
@@ -256,10 +287,11 @@ bool is_ordered_by_contest(CheckedWarp& warp, const Instruction& instruction, Ad
              covers_whole(graph, flag.released, earlier.kernel);
     };
     if (contest->kind == Contest::Kind::lock) {
-      const bool is_held = is_held_by_block(warp, *contest);
-      if (is_held && address == contest->flag) return true;  // it gives the lock back
-      const bool excludes = is_held && was_held_by(earlier, *contest, flag);
-      if ((excludes || instruction.access.depends_on_load) && is_released()) return true;
+      const bool is_held = block.holds.contains(contest->flag);
+      const bool are_strong = instruction.control == Control::poll && stamps::is_strong(earlier.end.stamp);
+      if (is_held && are_strong && address == contest->flag) return true;  // both give the lock back
+      const bool heeds_what_it_guards = (instruction.access.depends_on_loads & block.loads_under_lock) != 0;
+      if ((heeds_what_it_guards || (is_held && was_held_by(earlier, flag))) && is_released()) return true;
     } else if (instruction.access.depends_on_atomic) {
       Predecessor::Ticket* ticket = last_ticket_of_block(warp, contest->flag);
       if ((contest->kind == Contest::Kind::ticket && ticket == nullptr) || !is_released()) continue;
@@ -270,19 +302,22 @@ bool is_ordered_by_contest(CheckedWarp& warp, const Instruction& instruction, Ad
   return false;
 }
 
-void pass_on_ticket(CheckedWarp& warp, const Instruction& write, const Target& target) {
-  if (!write.access.depends_on_atomic || target.shared != nullptr) return;
+void pass_on_ticket(CheckedWarp& warp, const Instruction& write, Address flag) {
+  if (!write.access.depends_on_atomic) return;
   LaunchChecks& checks = warp.checks();
   const std::vector<Contest>& contests = warp.block_order().contests;
-  for (const int lane : EachLane(target.footprint->lanes)) {
-    const Address address = target.address(lane);
-    const auto won = std::find_if(contests.rbegin(), contests.rend(), [&](auto& each) { return each.flag != address; });
-    const auto raised = checks.order.flags.find({address, LaunchOrder::Flag::kDevice});
-    if (won == contests.rend() || raised == checks.order.flags.end() || !last_ticket_of_block(warp, won->flag))
-      continue;
-    raised->second.released =
-        checks.order.graph.join(raised->second.released, checks.overlap.flags.at(won->flag).released);
-  }
+  const auto won = std::find_if(contests.rbegin(), contests.rend(), [&](auto& each) { return each.flag != flag; });
+  const auto raised = checks.order.flags.find({flag, LaunchOrder::Flag::kDevice});
+  if (won == contests.rend() || raised == checks.order.flags.end() || !last_ticket_of_block(warp, won->flag)) return;
+  SyncGraph::Node& released = raised->second.released;
+  released = checks.order.graph.join(released, checks.overlap.flags.at(won->flag).released);
+}
+
+void note_load_under_lock(BlockOrder& block, const Instruction& load) {
+  const auto is_held = [&](const Contest& each) {
+    return each.kind == Contest::Kind::lock && block.holds.contains(each.flag);
+  };
+  if (std::any_of(block.contests.rbegin(), block.contests.rend(), is_held)) block.loads_under_lock |= load_bit(load);
 }
 
 }  // namespace lockstep::vgpu

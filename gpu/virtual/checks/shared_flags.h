@@ -8,10 +8,11 @@
 // An atomic that would have changed an earlier value is a contest. It cannot be moved back, because the other kernel
 // has run on what it left. It orders only the accesses that would not have happened with the other outcome:
 // - After a ticket, those that depend on it, if no block takes a later one.
-// - After a lock, those that meet another holder's while it is held, and those that depend on what was loaded since.
+// - After a lock, those that meet another holder's while it is held, and those that depend on what was loaded then.
+// Since the thread has in fact come second, no flag shows an earlier value from then on.
 //
 // What it can miss. passes/find_dependents.cpp tells whether an access depends on a value, and not which values would
-// let it happen. And once a launch has changed a flag, its threads get no earlier value of that one.
+// let it happen. Once a launch has changed a flag, its threads get no earlier value of that one.
 #pragma once
 
 #include <functional>
@@ -27,10 +28,10 @@ struct EarlierValues {
 
 inline bool may_share_flags(const CheckedWarp& warp) { return !warp.checks().overlap.kernels.empty(); }
 
-// Before an atomic, or with no function before an atomic or volatile load.
-using WouldChange = std::function<bool(int lane, uint64_t value)>;
+// Before an atomic, with what it would leave in the place of a value. Or with no function, before a strong load.
+using Update = std::function<uint64_t(int lane, uint64_t value)>;
 [[gnu::noinline]] EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instruction,
-                                                  const Target& target, const WouldChange& would_change);
+                                                  const Target& target, const Update& update);
 
 // An access by one of LaunchOverlap::kernels, or the start of one.
 struct EarlierAccess {
@@ -44,7 +45,9 @@ bool is_ordered_by_contest(CheckedWarp& warp, const Instruction& instruction, Ad
                            const EarlierAccess& earlier, const LaunchFindings::Key& key,
                            const std::function<Finding()>& describe);
 
-// After a write has raised its flags. The winner of a counter may tell others, or go on to the next as in a tree.
-[[gnu::noinline]] void pass_on_ticket(CheckedWarp& warp, const Instruction& write, const Target& target);
+// After a write has raised its flag. The winner of a counter may tell others, or go on to the next as in a tree.
+[[gnu::noinline]] void pass_on_ticket(CheckedWarp& warp, const Instruction& write, Address flag);
+// For a read of global memory by a block that has contested.
+[[gnu::noinline]] void note_load_under_lock(BlockOrder& block, const Instruction& load);
 
 }  // namespace lockstep::vgpu

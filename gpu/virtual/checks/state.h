@@ -72,21 +72,26 @@ inline constexpr uint32_t kAllBarriers = limits::kBarriers + limits::kThreadsPer
 
 // How far a thread has come through the values of a SharedFlag.
 struct FlagView {
-  size_t at = 0;                                // the earliest that it may have been given last
-  uint64_t reads = 0;                           // of that one
-  SyncGraph::Node known = SyncGraph::kNothing;  // to the thread after the last
+  size_t at = 0;                                // the index of the value whose release it has been given
+  uint64_t reads = 0;                           // of that value
+  SyncGraph::Node known = SyncGraph::kNothing;  // to the thread after the last of those
   bool is_current = false;                      // it has been given what memory holds
   bool has_contested = false;                   // in its last read
 };
 
 // An atomic that would have had another outcome before the other kernels' own. See shared_flags.h.
 struct Contest {
-  enum class Kind : uint8_t { ticket, lock, defeat };  // the last found that another kernel had come first
+  enum class Kind : uint8_t { ticket, lock, defeat };  // in a defeat, it found that another kernel had come first
 
   Kind kind;
   Address flag;
-  uint64_t free_value = 0;  // of a lock
   bool operator==(const Contest&) const = default;
+};
+
+// If a flag is a lock: how many of a block's threads have taken it, and what the first found there.
+struct Hold {
+  uint32_t count = 0;
+  uint64_t free_value = 0;
 };
 
 struct BlockOrder {
@@ -106,7 +111,10 @@ struct BlockOrder {
   bool is_early = false;       // these three are for early_launch.h
   Time first_wait = 0, first_trigger = 0;
   std::map<std::pair<Address, uint32_t>, FlagView> views;  // by flag and thread
+  bool has_steps = false;                                  // it has begun to see earlier values
   std::vector<Contest> contests;
+  std::map<Address, Hold> holds;
+  uint32_t loads_under_lock = 0;  // as load_bit() names them
   uint64_t cluster = 0;
   Time cluster_start = 0;
 
@@ -180,6 +188,8 @@ struct Predecessor {
   // By base: all that a product of cuBLAS reads. They join `late_reads` only if a dependent kernel writes there.
   std::map<Address, std::vector<Range>> late_operands;
   SyncGraph::Node published = SyncGraph::kNothing;  // what every later kernel comes after, in this one's graph
+  SyncGraph::Node learnt = SyncGraph::kNothing;     // of others through their flags, which holds once it has ended
+  bool has_met_others = false;                      // at a flag
   std::unique_ptr<LaunchOrder> order;               // if it has published anything, or raised a flag
   std::vector<AsyncWork> works;                     // likewise
 };
@@ -194,13 +204,17 @@ struct SharedFlag {
 
   std::vector<Value> earlier;  // that this launch could find there
   uint64_t last = 0;
-  SyncGraph::Node released = SyncGraph::kNothing;  // with the last
+  SyncGraph::Node known_with_last = SyncGraph::kNothing;
+  SyncGraph::Node released = SyncGraph::kNothing;  // also by the writes that left the last as it was
+  bool is_lock = false;
 };
 
 struct LaunchOverlap {
   std::vector<Predecessor*> kernels;  // those ahead, and those of other streams that have flags; the oldest first
   std::unordered_map<Address, SharedFlag> flags;
-  uint64_t seed = 0, steps = 0, flag_writes = 0;  // the second, through the flags' earlier values
+  uint64_t seed = 0, flag_writes = 0;
+  uint64_t steps = 0;             // of work on the flags' earlier values
+  bool sees_last_values = false;  // since it, or a launch before it, may have come after the others
 
   InFlight ahead;                                 // the oldest kernel first
   SyncGraph::Node ends = SyncGraph::kNothing;     // all of their accesses

@@ -44,11 +44,10 @@ void update_lanes(Warp& warp, const Instruction& instruction, const Target& targ
 // Gives the lanes that have read an earlier value, which the atomic leaves as it is.
 [[gnu::noinline]] LaneMask read_earlier_values(Warp& warp, const Instruction& instruction, const Target& target,
                                                AtomicUpdate update) {
-  const uint64_t bits = ~uint64_t{0} >> (64 - 8 * instruction.access.element_size);
+  const size_t size = instruction.access.element_size;
   const EarlierValues earlier = read_shared_flags(warp, instruction, target, [&](int lane, uint64_t value) {
-    const uint64_t operand = warp.bits(instruction.inputs[1], lane) & bits;
-    return instruction.outputs.empty() ||
-           (update(value & bits, operand, warp.bits(instruction.inputs.back(), lane)) & bits) != value;
+    const uint64_t operand = low_bytes(warp.bits(instruction.inputs[1], lane), size);
+    return low_bytes(update(low_bytes(value, size), operand, warp.bits(instruction.inputs.back(), lane)), size);
   });
   for (const int lane : EachLane(earlier.lanes)) warp.set_bits(instruction.outputs[0], lane, earlier.values[lane]);
   return earlier.lanes;

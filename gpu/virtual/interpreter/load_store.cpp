@@ -134,8 +134,11 @@ void load(Registers& registers, const Instruction& instruction) {
   for (Target target; targets.next(target);) {
     if (polls && target.region != nullptr) note_poll(warp.launch(), *target.region);
     prefetch(warp, instruction, target);
-    polls&& may_share_flags(warp) ? poll_beside_other_kernels(warp, instruction, target)
-                                  : load_from(warp, instruction, target);
+    if (polls && may_share_flags(warp)) [[unlikely]] {
+      poll_beside_other_kernels(warp, instruction, target);
+    } else {
+      load_from(warp, instruction, target);
+    }
   }
   for (const int lane : EachLane(targets.refused())) {
     for (const Slot output : instruction.outputs) warp.set_bits(output, lane, 0);

@@ -157,8 +157,11 @@ struct MemoryAccess {
   Agent agent = Agent::thread;
   bool reaches_cluster = false;  // its shared address may be another block's
   bool is_mbarrier = false;
-  bool depends_on_atomic = true, depends_on_load = true;  // as passes/find_dependents.cpp has it
-  uint32_t number = 0;                                    // among those of its function, or that of its TileRun
+  // As passes/find_dependents.cpp has it: whether an atomic can decide that it happens, and which loads can, or can
+  // decide its address.
+  bool depends_on_atomic = true;
+  uint32_t depends_on_loads = ~0U;
+  uint32_t number = 0;  // among those of its function, or that of its TileRun
 
   uint32_t size() const { return uint32_t{element_size} * elements; }
 };
@@ -190,5 +193,8 @@ struct alignas(64) Instruction {
   std::vector<Slot> outputs, inputs;
   MemoryAccess access;
 };
+
+// Loads that share a bit cannot be told apart.
+inline uint32_t load_bit(const Instruction& load) { return 1U << load.site % 32; }
 
 }  // namespace lockstep::vgpu

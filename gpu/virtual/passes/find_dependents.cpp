@@ -1,5 +1,5 @@
-// Finds the accesses that happen whatever a kernel's atomics give, and whatever it loads after them. A ticket or a lock
-// cannot order those after another kernel: see checks/shared_flags.h. In doubt, an access depends on both.
+// Finds which of a kernel's accesses depend on its atomics, and on which of its loads. A ticket or a lock orders no
+// others after another kernel: see checks/shared_flags.h. In doubt, an access depends on all.
 #include <algorithm>
 
 #include "gpu/virtual/ir/control_flow.h"
@@ -12,69 +12,77 @@ bool is_tested_atomic(const Instruction& instruction) {
   return instruction.opcode == Opcode::atomic && instruction.access.use != ValueUse::data;
 }
 
-// All that follows from the outputs of some instructions. A block's own memory counts as one more register.
+// A load's bit, or this one for all atomics.
+using Sources = uint64_t;
+constexpr Sources kAtomics = Sources{1} << 32;
+
+Sources own_source(const Instruction& instruction) {
+  if (is_tested_atomic(instruction)) return kAtomics;
+  const Space space = instruction.access.space;
+  return instruction.opcode == Opcode::load && (space == Space::global || space == Space::generic)
+             ? load_bit(instruction)
+             : 0;
+}
+
+// What each register and instruction follows from. A block's own memory counts as one more register.
 class Influence {
  public:
-  template <class IsSource>
-  Influence(const Function& function, const ControlFlow& flow, IsSource is_source)
-      : registers_(function.registers.size()), is_decided_(function.code.size()), is_followed_(function.code.size()) {
+  explicit Influence(const Function& function)
+      : registers_(function.registers.size()), deciders_(function.code.size()) {
+    const ControlFlow flow(function);
+    std::vector<Sources> followed(function.code.size());
     for (bool has_spread = true; std::exchange(has_spread, false);) {
       for (uint32_t at = 0; at < function.code.size(); ++at) {
         const Instruction& instruction = function.code[at];
-        if (is_followed_[at] || !(is_source(at) || reaches(instruction, at))) continue;
-        is_followed_[at] = has_spread = true;
-        for (const Slot output : instruction.outputs) registers_[output.row] = true;
-        memory_ |= instruction.opcode >= Opcode::store && instruction.access.space != Space::global;
-        if (instruction.control >= Control::branch) decide(flow.decided_by(at));
+        const Space space = instruction.access.space;
+        const bool is_own =
+            instruction.is_access() && (space == Space::shared || space == Space::local || space == Space::generic);
+        const Sources sources =
+            own_source(instruction) | deciding(instruction, at) | feeding(instruction) | (is_own ? memory_ : 0);
+        if (sources == std::exchange(followed[at], sources)) continue;
+        has_spread = true;
+        for (const Slot output : instruction.outputs) registers_[output.row] |= sources;
+        if (is_own && instruction.opcode >= Opcode::store) memory_ |= sources;
+        if (instruction.control >= Control::branch) decide(flow.decided_by(at), sources);
       }
     }
   }
 
-  bool holds(Slot slot) const { return slot.bank == Bank::frame && registers_[slot.row]; }
-  bool decides(const Instruction& instruction, uint32_t at) const {
-    return is_decided_[at] || (instruction.is_guarded && holds(instruction.guard));
+  Sources of(Slot slot) const { return slot.bank == Bank::frame ? registers_[slot.row] : 0; }
+  Sources deciding(const Instruction& instruction, uint32_t at) const {
+    return deciders_[at] | (instruction.is_guarded ? of(instruction.guard) : 0);
   }
-  bool feeds(const Instruction& instruction) const {
-    return std::ranges::any_of(instruction.inputs, [&](Slot input) { return holds(input); });
+  Sources feeding(const Instruction& instruction) const {
+    Sources sources = 0;
+    for (const Slot input : instruction.inputs) sources |= of(input);
+    return sources;
   }
 
  private:
-  bool reaches(const Instruction& instruction, uint32_t at) const {
-    const Space space = instruction.access.space;
-    const bool may_be_own = space == Space::shared || space == Space::local || space == Space::generic;
-    return decides(instruction, at) || feeds(instruction) || (memory_ && instruction.is_access() && may_be_own);
+  void decide(const std::optional<std::vector<uint32_t>>& decided, Sources sources) {
+    if (!decided) return deciders_.assign(deciders_.size(), ~Sources{0});
+    for (const uint32_t at : *decided) deciders_[at] |= sources;
   }
 
-  void decide(const std::optional<std::vector<uint32_t>>& decided) {
-    if (!decided) return is_decided_.assign(is_decided_.size(), true);
-    for (const uint32_t at : *decided) is_decided_[at] = true;
-  }
-
-  std::vector<bool> registers_, is_decided_, is_followed_;
-  bool memory_ = false;
+  std::vector<Sources> registers_, deciders_;
+  Sources memory_ = 0;
 };
 
 }  // namespace
 
 void find_dependents(Function& function) {
-  const std::vector<Instruction>& code = function.code;
-  const auto first = static_cast<uint32_t>(std::ranges::find_if(code, is_tested_atomic) - code.begin());
-  if (!function.is_kernel || first == code.size() ||
-      std::ranges::count(code, Control::call, &Instruction::control) != 0)
+  if (!function.is_kernel || std::ranges::none_of(function.code, is_tested_atomic) ||
+      std::ranges::count(function.code, Control::call, &Instruction::control) != 0) {
     return;
-  const ControlFlow flow(function);
-  const Influence of_atomics(function, flow, [&](uint32_t at) { return is_tested_atomic(code[at]); });
-  const Influence of_loads(function, flow, [&](uint32_t at) {
-    const MemoryAccess& access = code[at].access;
-    return at > first && code[at].opcode == Opcode::load && access.cache != Cache::read_only &&
-           (access.space == Space::global || access.space == Space::generic);
-  });
-  for (uint32_t at = 0; at < code.size(); ++at) {
+  }
+  const Influence influence(function);
+  for (uint32_t at = 0; at < function.code.size(); ++at) {
     Instruction& instruction = function.code[at];
-    const bool has_loaded_address =
-        instruction.is_access() ? of_loads.holds(instruction.inputs[0]) : of_loads.feeds(instruction);
-    instruction.access.depends_on_atomic = of_atomics.decides(instruction, at);
-    instruction.access.depends_on_load = of_loads.decides(instruction, at) || has_loaded_address;
+    const Sources deciding = influence.deciding(instruction, at);
+    const Sources placing =
+        instruction.is_access() ? influence.of(instruction.inputs[0]) : influence.feeding(instruction);
+    instruction.access.depends_on_atomic = (deciding & kAtomics) != 0;
+    instruction.access.depends_on_loads = static_cast<uint32_t>(deciding | placing);
   }
 }
 

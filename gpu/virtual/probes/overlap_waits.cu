@@ -67,6 +67,26 @@ __global__ void follow_the_count(int* out, int* in, bool is_right) {
 PROBE(dependent_kernel_overtakes_the_count_once, "stream-race") { run(count_each_tile, follow_the_count, false); }
 PROBE(dependent_kernel_stays_behind_the_count, "clean") { run(count_each_tile, follow_the_count, true); }
 
+__global__ void raise_for_each_tile(int*, int* in, bool is_right) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  for (int tile = 0; tile < kTiles; ++tile) {
+    if (threadIdx.x / kTile == tile) in[threadIdx.x] = threadIdx.x + 1;  // <- fault
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0 && (!is_right || tile == kTiles - 1)) atomicExch(&flag, 1);
+    __syncthreads();
+  }
+}
+
+__global__ void await_the_flag(int* out, int* in, bool) {
+  while (look() == 0) {
+  }
+  out[threadIdx.x] = in[threadIdx.x];  // <- fault
+}
+
+PROBE(every_tile_raises_the_flag_for_all, "stream-race") { run(raise_for_each_tile, await_the_flag, false); }
+PROBE(last_tile_raises_the_flag_for_all, "clean") { run(raise_for_each_tile, await_the_flag, true); }
+
 __global__ void look_once(int* out, int* in, bool is_right) {
   if (look() < kTiles) is_right ? cudaGridDependencySynchronize() : __nanosleep(100);
   out[threadIdx.x] = in[threadIdx.x];  // <- fault

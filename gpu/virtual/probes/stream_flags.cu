@@ -88,17 +88,54 @@ PROBE(streams_add_under_one_lock, "clean") {
   EXPECT(sum.is_all(kStreams * 3 * 2));
 }
 
+// The length is tested, so it looks like a flag. Each block has a bit of the lock, and a list.
+__global__ void append_under_a_bit(int* lock, volatile int* lengths) {
+  const int bit = 1 << blockIdx.x;
+  while ((atomicOr(lock, bit) & bit) != 0) {
+  }
+  __threadfence();
+  const int length = lengths[blockIdx.x];
+  if (length < kStreams) lengths[blockIdx.x] = length + 1;
+  ++const_cast<int*>(lengths)[gridDim.x + blockIdx.x];
+  __threadfence();
+  atomicAnd(lock, ~bit);
+}
+
+PROBE(streams_append_under_the_bits_of_one_lock, "clean") {
+  const Buffer<int> lock(1, 0), lengths(6, 0);
+  on_each_stream([&](int, cudaStream_t stream) { append_under_a_bit<<<3, 1, 0, stream>>>(lock, lengths); });
+  EXPECT(lengths.is_all(kStreams));
+}
+
+__global__ void reduce_and_reset(int* count) {
+  __threadfence();
+  if (atomicAdd(count, 1) == gridDim.x - 1) *count = 0;  // <- fault
+}
+
+PROBE(reductions_on_several_streams_reset_one_counter, "stream-race") {
+  const Buffer<int> counts(kStreams, 0);
+  on_each_stream([&](int, cudaStream_t stream) { reduce_and_reset<<<8, 1, 0, stream>>>(counts); });
+}
+
+PROBE(reductions_on_several_streams_reset_their_own_counters, "clean") {
+  const Buffer<int> counts(kStreams, 0);
+  on_each_stream([&](int own, cudaStream_t stream) { reduce_and_reset<<<8, 1, 0, stream>>>(counts + own); });
+  EXPECT(counts.is_all(0));
+}
+
 __global__ void use_around_a_lock(int* lock, int* value, int* seen) {
   if (seen == nullptr) *value = 1;  // <- fault
   while (atomicCAS(lock, 0, 1) != 0) {
   }
   __threadfence();
+  ++lock[1];
+  __threadfence();
   atomicExch(lock, 0);
-  if (seen != nullptr) *seen = *value;  // <- fault
+  if (seen != nullptr) *seen = value[*seen];  // <- fault
 }
 
 PROBE(streams_share_a_lock_and_no_event, "stream-race") {
-  const Buffer<int> lock(1, 0), value(1, 0), seen(kStreams, 0);
+  const Buffer<int> lock(2, 0), value(1, 0), seen(kStreams, 0);
   on_each_stream([&](int own, cudaStream_t stream) {
     use_around_a_lock<<<1, 1, 0, stream>>>(lock, value, own == 0 ? nullptr : seen + own);
   });
@@ -129,5 +166,26 @@ void look_from_other_streams(bool heeds_flag) {
 
 PROBE(stream_reads_whatever_the_flag_says, "stream-race") { look_from_other_streams(false); }
 PROBE(stream_reads_only_if_the_flag_is_raised, "clean") { look_from_other_streams(true); }
+
+__global__ void note_the_flag(volatile int* flag, int* was_raised) {
+  for (int tries = 0; tries < 20 && *flag == 0; ++tries) {
+  }
+  if (*flag != 0) *was_raised = 1;
+  __threadfence();
+}
+
+__global__ void act_on_the_note(const int* value, volatile int* flag, const int* was_raised, int* seen) {
+  if (*was_raised != 0) *seen = *flag != 0 ? *value : 0;
+}
+
+PROBE(next_kernel_relies_on_a_flag_that_its_stream_has_seen, "clean") {
+  const Buffer<int> value(1, 0), flag(1, 0), notes(kStreams, 0), seen(kStreams, 1);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    if (own == 0) return publish_or_look<<<1, 1, 0, stream>>>(value, flag, nullptr, true);
+    note_the_flag<<<1, 1, 0, stream>>>(flag, notes + own);
+    act_on_the_note<<<1, 1, 0, stream>>>(value, flag, notes + own, seen + own);
+  });
+  EXPECT(seen.is_all(1));
+}
 
 }  // namespace
