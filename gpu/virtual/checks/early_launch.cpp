@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "gpu/virtual/checks/caches.h"
+#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/earlier_kernels.h"
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/proxies.h"
-#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/shadow/stream_race.h"
 #include "support/kernel_names.h"
 
@@ -98,7 +98,7 @@ class EarlyAccess {
   // As a loop does that waits for data to replace a sentinel.
   bool awaits_value() const {
     return stamps::kind(stamp_) == AccessKind::atomic_read && !stamps::has_block_scope(stamp_) &&
-           instruction_.access.use == ValueUse::awaited;
+           instruction_.access.use >= ValueUse::awaited;
   }
 
   bool is_atomic_to(Stamp earlier) const {
@@ -124,14 +124,18 @@ class EarlyAccess {
       return covers_end(graph, node, kernel, end) || covers_whole(graph, node, kernel);
     };
     if (covers(published(checks_))) return;
-    const auto cause = covers_end(graph, known, kernel, end) ? fault_of_poll(kernel, end) : cause_of_unordered(earlier);
+    auto cause = covers_end(graph, known, kernel, end) ? fault_of_poll(kernel, end) : cause_of_unordered(earlier);
     if (!cause || has_waited(warp_, lane_) || covers_whole(graph, known, kernel)) return;
 
     const CodeMap* other = checks_.timeline.entry_at(stamps::time(earlier)).code.get();
-    const LaunchFindings::Key key{FindingKind::stream_race, stamps::site(stamp_), stamps::site(earlier),
-                                  severity_of(*cause), other};
+    LaunchFindings::Key key{FindingKind::stream_race, stamps::site(stamp_), stamps::site(earlier), severity_of(*cause),
+                            other};
     const auto finding = [&] { return describe(*cause, earlier, offset, *other); };
-    if (is_ordered_by_contest(warp_, instruction_, target_.address(lane_), {kernel, end}, key, finding)) return;
+    const auto by_contest =
+        judge_by_contests(warp_, instruction_, lane_, target_.address(lane_), {kernel, end}, key, finding);
+    if (!by_contest) return;
+    if (by_contest != RaceCause::no_order) cause = by_contest;
+    key.severity = severity_of(*cause);
     checks_.findings.add(key, finding);
     has_raced_ |= *cause == RaceCause::no_order;
   }
@@ -197,22 +201,25 @@ void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_earl
     overlap.ends = checks.order.graph.release(all_before(*kernel, kernel->end + 1), overlap.ends);
     overlap.kernels.push_back(kernel.get());
   }
-  checks.trails.forget_old_kernels();
+  checks.trails.forget_old_kernels(checks.timeline);
   for (const auto& kernel : checks.trails.kernels()) {
     if (kernel->device == queue.device && !checks.timeline.is_ordered(kernel->end))
       overlap.kernels.push_back(kernel.get());
   }
   std::ranges::sort(overlap.kernels, {}, &Predecessor::start);
+  const auto has_seen_more = [&](const auto& kernel) {
+    const bool may_run_on = std::ranges::count(ahead, kernel) != 0;
+    return (kernel->saw_last_values || (may_run_on && kernel->learnt != SyncGraph::kNothing)) &&
+           kernel->start > overlap.kernels.front()->start && checks.timeline.is_ordered(kernel->end);
+  };
   overlap.sees_last_values =
-      !overlap.kernels.empty() && std::ranges::any_of(checks.trails.kernels(), [&](const auto& kernel) {
-        return kernel->has_met_others && kernel->start > overlap.kernels.front()->start &&
-               checks.timeline.is_ordered(kernel->end) && std::ranges::count(ahead, kernel) == 0;
-      });
+      overlap.kernels.size() > ahead.size() && std::ranges::any_of(checks.trails.kernels(), has_seen_more);
 }
 
 void leave_in_flight(LaunchChecks& checks) {
   LaunchOverlap& overlap = checks.overlap;
-  const bool has_flags = !overlap.own.flags.empty() || overlap.own.has_met_others;
+  const bool has_flags =
+      !overlap.own.flags.empty() || overlap.own.learnt != SyncGraph::kNothing || overlap.own.saw_last_values;
   if (overlap.leaves == nullptr && !has_flags) return;
   const auto own = std::make_shared<Predecessor>(std::move(overlap.own));
   own->end = checks.timeline.now();

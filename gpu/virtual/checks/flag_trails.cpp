@@ -10,7 +10,9 @@ namespace lockstep::vgpu {
 namespace {
 
 constexpr size_t kLongestTrail = 2048, kMostWritesOfALaunch = 1 << 18;
-constexpr size_t kMostKernels = 64, kMostNodesOfAll = 1 << 19;
+constexpr size_t kMostKernels = 64;
+// Of all kernels together. One that the current launch overlaps is far likelier to be needed.
+constexpr size_t kMostKeptNodes = 1 << 19, kMostNodesInUse = 1 << 23;
 
 void drop_oldest(FlagTrail& trail, size_t count) {
   if (count == 0) return;
@@ -70,8 +72,9 @@ bool FlagTrails::note_write(CheckedWarp& warp, const MemoryAccess& access, const
   }
   trail.value = after;
   trail.size = access.size();
-  if (before == after) return false;
-  const bool gives_back = note_hold(warp.block_order(), address, access, before, after);
+  // A write that changes nothing still hides the earlier values from all who come after it. A poll does not.
+  if (before == after && access.use != ValueUse::data) return false;
+  const bool gives_back = before != after && note_hold(warp.block_order(), address, access, before, after);
   if (!can_follow) return false;
 
   ++checks.overlap.flag_writes;
@@ -79,6 +82,7 @@ bool FlagTrails::note_write(CheckedWarp& warp, const MemoryAccess& access, const
   const auto flag = checks.order.flags.find({address, LaunchOrder::Flag::kDevice});
   trail.changes.push_back({.before = before,
                            .released = flag != checks.order.flags.end() ? flag->second.released : SyncGraph::kNothing,
+                           .is_idle = before == after,
                            .follows_trigger = warp.block_order().first_trigger != 0,
                            .is_held = warp.block_order().holds.contains(address),
                            .gives_back = gives_back,
@@ -88,14 +92,14 @@ bool FlagTrails::note_write(CheckedWarp& warp, const MemoryAccess& access, const
 }
 
 // One that a programmatic launch may still overlap has another owner, and stays.
-void FlagTrails::forget_old_kernels() {
+void FlagTrails::forget_old_kernels(const Timeline& timeline) {
   size_t nodes = 0;
   for (size_t newer = 0, index = kernels_.size(); index-- > 0; ++newer) {
     Predecessor& kernel = *kernels_[index];
     if (kernels_[index].use_count() > 1) continue;
     kernel.late_reads.clear();
     const size_t size = kernel.order->graph.size() + kernel.flags.size();
-    if (newer < kMostKernels && nodes + size <= kMostNodesOfAll) {
+    if (newer < kMostKernels && nodes + size <= (timeline.is_ordered(kernel.end) ? kMostKeptNodes : kMostNodesInUse)) {
       nodes += size;
       continue;
     }

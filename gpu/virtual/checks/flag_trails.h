@@ -20,6 +20,7 @@ struct FlagTrail {
   struct Change {
     uint64_t before;
     SyncGraph::Node released;  // by its launch with this, in that one's graph
+    bool is_idle;              // it left the value as it was
     bool follows_trigger;
     bool is_held, gives_back;  // by its block, if the flag is a lock
     uint64_t block;
@@ -44,7 +45,7 @@ class FlagTrails {
                   uint64_t after);
   // For a launch that has ended, and has written a flag or read that of another.
   void keep(std::shared_ptr<Predecessor> kernel) { kernels_.push_back(std::move(kernel)); }
-  void forget_old_kernels();
+  void forget_old_kernels(const Timeline& timeline);  // as a launch begins
 
  private:
   void forget(const Predecessor& kernel);

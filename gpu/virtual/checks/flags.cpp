@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/races.h"
-#include "gpu/virtual/checks/shared_flags.h"
 
 namespace lockstep::vgpu {
 namespace {

@@ -1,8 +1,8 @@
 #include "gpu/virtual/checks/other_streams.h"
 
 #include "gpu/virtual/checks/caches.h"
+#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/earlier_kernels.h"
-#include "gpu/virtual/checks/shared_flags.h"
 
 namespace lockstep::vgpu {
 
@@ -21,7 +21,8 @@ std::optional<RaceCause> judge_by_shared_flags(CheckedWarp& warp, const Instruct
       if (instruction.access.cache == Cache::read_only) return RaceCause::read_only_cache;
       return missing_acquire(warp, instruction, lane, address, end.block, end.stamp, kernel->start);
     }
-    if (is_ordered_by_contest(warp, instruction, address, {*kernel, end}, key, describe)) return std::nullopt;
+    const auto cause = judge_by_contests(warp, instruction, lane, address, {*kernel, end}, key, describe);
+    if (cause != RaceCause::no_order) return cause;
   }
   return RaceCause::no_order;
 }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/caches.h"
+#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/checks/flags.h"
 #include "gpu/virtual/checks/ordering.h"
@@ -331,7 +332,7 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
       check_overlap(warp, instruction, target, accessor.stamp,
                     [&](Stamp earlier, Stamp later) { return judge.severity(earlier, later) == Severity::warning; });
     }
-    if (!block.contests.empty() && !writes(kind)) [[unlikely]] {
+    if (!block.contests.empty() && !block.holds.empty() && !writes(kind)) [[unlikely]] {
       note_load_under_lock(warp.block_order(), instruction);
     }
     accessor.is_async = instruction.access.agent == Agent::proxy;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/earlier_kernels.h"
 #include "gpu/virtual/checks/flags.h"
 #include "gpu/virtual/checks/ordering.h"
@@ -53,19 +54,6 @@ SharedFlag retrace(LaunchChecks& checks, Address address, const FlagTrail& trail
   return flag;
 }
 
-// Null if another block has taken one since.
-Predecessor::Ticket* last_ticket_of_block(const CheckedWarp& warp, Address counter) {
-  auto& tickets = warp.checks().overlap.own.tickets;
-  const auto ticket = tickets.find(counter);
-  return ticket != tickets.end() && ticket->second.block == warp.block_order().number ? &ticket->second : nullptr;
-}
-
-bool has_given_tickets(const LaunchOverlap& overlap, Address counter) {
-  return overlap.own.tickets.contains(counter) || std::ranges::any_of(overlap.kernels, [&](const Predecessor* kernel) {
-           return kernel->tickets.contains(counter);
-         });
-}
-
 // One lane's read of a flag.
 class FlagRead {
  public:
@@ -87,16 +75,18 @@ class FlagRead {
 
   // Gives an earlier value, if that is what it reads.
   std::optional<uint64_t> run(bool has_steps) {
-    checks_.overlap.own.has_met_others = true;
     // A compare-and-swap that has failed tries again with what it found.
-    if (view_.has_contested && changes(value_)) {
+    if (view_.has_contested && !is_at_end() && changes(value_)) {
       contest();
       return std::nullopt;
     }
     skip_what_is_known(has_steps);
     const bool lags = has_steps && may_lag();
     if (lags) {
-      if (view_.reads >= kReadsOfAValue && !changes(value_in_view())) move_to(view_.at + 1);
+      if (view_.reads >= kReadsOfAValue && !changes(value_in_view())) {
+        checks_.overlap.steps += view_.reads;
+        move_to(view_.at + 1);
+      }
     } else {
       // What memory holds says no more than it did when it was first there.
       while (!is_at_end() && !changes(value_in_view()) && !(has_steps && value_in_view() == value_))
@@ -106,9 +96,7 @@ class FlagRead {
     view_.has_contested = !is_at_end() && changes(value_in_view());
     if (view_.has_contested) contest();
     view_.is_current = !lags || is_at_end() || view_.has_contested;
-    if (view_.is_current) return std::nullopt;
-    ++checks_.overlap.steps;
-    return value_in_view();
+    return view_.is_current ? std::nullopt : std::optional(value_in_view());
   }
 
  private:
@@ -130,10 +118,19 @@ class FlagRead {
       const SyncGraph::Node with_last = fits_ ? flag_.known_with_last : flag_.released;
       const SyncGraph::Node known = is_at_end() ? with_last : flag_.earlier[view_.at].known;
       observe_from_afar(warp_, lane_, known);
-      SyncGraph::Node& learnt = checks_.overlap.own.learnt;
-      learnt = checks_.order.graph.join(learnt, known);
+      tell_later_kernels(known);
     }
     view_.known = warp_.order().known[lane_];
+  }
+
+  // What it has seen only because it could not be given less must not order them.
+  void tell_later_kernels(SyncGraph::Node known) const {
+    Predecessor& own = checks_.overlap.own;
+    if (checks_.overlap.sees_last_values || (count_ != 0 && !is_as_others_left_it())) {
+      own.saw_last_values = true;
+    } else {
+      own.learnt = checks_.order.graph.join(own.learnt, known);
+    }
   }
 
   // With no steps left, it asks only whether a write comes after all of the changes.
@@ -169,47 +166,40 @@ class FlagRead {
     return is_written && !is_overwritten;
   }
 
+  // What one block learns from another stream holds for the kernels after it, so there all blocks must lag.
   bool may_lag() const {
     const LaunchOverlap& overlap = checks_.overlap;
-    return !is_at_end() && !view_.is_current && !overlap.sees_last_values &&
-           (overlap.seed + warp_.block_order().number) % 4 != 0 && is_as_others_left_it();
+    if (is_at_end() || view_.is_current || overlap.sees_last_values) return false;
+    const bool is_ahead = checks_.timeline.is_ordered(flag_.earlier.front().kernel->end);
+    return (overlap.seed + (is_ahead ? warp_.block_order().number : 0)) % 4 != 0 && is_as_others_left_it();
+  }
+
+  bool is_new_value() const {
+    return std::none_of(
+        flag_.earlier.begin() + static_cast<ptrdiff_t>(view_.at), flag_.earlier.end(),
+        [&](const auto& earlier) { return earlier.change.before == value_ && !earlier.change.is_idle; });
   }
 
   // It would have changed the value in view.
-  void contest() const {
-    checks_.overlap.sees_last_values |= is_tested();
-    const bool is_new_value =
-        std::none_of(flag_.earlier.begin() + static_cast<ptrdiff_t>(view_.at), flag_.earlier.end(),
-                     [&](const auto& earlier) { return earlier.change.before == value_; });
+  void contest() {
+    const bool resets_counter = !is_tested() && has_last_ticket(warp_, address_);
+    if (changes(value_) && !resets_counter) supersede_tickets(checks_, address_);
+    if (!is_tested()) return;
+    checks_.overlap.sees_last_values = checks_.overlap.own.saw_last_values = true;
+    const auto add = [&](Contest::Kind kind) { add_contest(warp_, lane_, kind, address_); };
+    const bool is_lock = flag_.is_lock && !changes(update_(lane_, value_));
+    if (is_lock && changes(value_)) return add(Contest::Kind::lock);
+    const bool finds_lock_taken = is_lock && value_ != flag_.last;
+    if (instruction_.access.use == ValueUse::polled && !finds_lock_taken) {  // a wait, with this as its first look
+      move_to(count_);
+      return observe();
+    }
     if (!changes(value_)) {
-      if (is_tested() && is_new_value && value_ == flag_.last) add({Contest::Kind::defeat, address_});
+      if (is_new_value() && value_ == flag_.last) add(Contest::Kind::defeat);
       return;
     }
-    if (!is_tested() && last_ticket_of_block(warp_, address_) != nullptr) return;  // it resets the counter
-    supersede_tickets();
-    if (!is_tested()) return;
-    const bool shuts_others_out = !changes(update_(lane_, value_));
-    if (shuts_others_out && flag_.is_lock) {
-      add({Contest::Kind::lock, address_});
-    } else if (is_new_value) {
-      checks_.overlap.own.tickets[address_] = {warp_.block_order().number};
-      add({Contest::Kind::ticket, address_});
-    }
-  }
-
-  void add(const Contest& contest) const {
-    std::vector<Contest>& contests = warp_.block_order().contests;
-    if (contests.empty() || contests.back() != contest) contests.push_back(contest);
-  }
-
-  void supersede_tickets() const {
-    const auto supersede = [&](Predecessor& kernel) {
-      const auto ticket = kernel.tickets.extract(address_);
-      if (!ticket || !ticket.mapped().race) return;
-      checks_.findings.add(ticket.mapped().race->first, [&] { return ticket.mapped().race->second; });
-    };
-    for (Predecessor* kernel : checks_.overlap.kernels) supersede(*kernel);
-    supersede(checks_.overlap.own);
+    if (is_new_value()) add(Contest::Kind::ticket);
+    if (static_cast<AtomicKind>(instruction_.mode) != AtomicKind::update) add(Contest::Kind::swap);
   }
 
   CheckedWarp& warp_;
@@ -227,16 +217,6 @@ class FlagRead {
   FlagView& view_;
 };
 
-bool was_held_by(const EarlierAccess& access, const SharedFlag& lock) {
-  auto next = std::ranges::partition_point(lock.earlier, [&](const SharedFlag::Value& value) {
-    return stamps::time(value.change.write) < stamps::time(access.end.stamp);
-  });
-  for (; next != lock.earlier.begin() && next[-1].kernel == &access.kernel; --next) {
-    if (next[-1].change.block == access.end.block) return next[-1].change.is_held;
-  }
-  return false;
-}
-
 }  // namespace
 
 EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instruction, const Target& target,
@@ -250,7 +230,7 @@ EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instructio
       access.scope != Scope::device || (!update && is_volatile_data(access, target))) {
     return earlier;
   }
-  if (!update && access.use == ValueUse::awaited) waits = target.footprint->lanes;
+  if (!update && access.use >= ValueUse::awaited) waits = target.footprint->lanes;
   const bool has_steps = checks.overlap.steps < (warp.block_order().has_steps ? kMostSteps : kStepsForNewBlocks);
   warp.block_order().has_steps = has_steps;
   for (const int lane : EachLane(checks.trails.is_empty() ? 0 : target.footprint->lanes)) {
@@ -271,53 +251,6 @@ EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instructio
   }
   waits &= ~earlier.lanes;
   return earlier;
-}
-
-bool is_ordered_by_contest(CheckedWarp& warp, const Instruction& instruction, Address address,
-                           const EarlierAccess& earlier, const LaunchFindings::Key& key,
-                           const std::function<Finding()>& describe) {
-  if (instruction.access.cache == Cache::read_only) return false;
-  SyncGraph& graph = warp.checks().order.graph;
-  const BlockOrder& block = warp.block_order();
-  const std::vector<Contest>& contests = block.contests;
-  for (auto contest = contests.rbegin(); contest != contests.rend(); ++contest) {
-    const SharedFlag& flag = warp.checks().overlap.flags.at(contest->flag);
-    const auto is_released = [&] {
-      return covers_end(graph, flag.released, earlier.kernel, earlier.end) ||
-             covers_whole(graph, flag.released, earlier.kernel);
-    };
-    if (contest->kind == Contest::Kind::lock) {
-      const bool is_held = block.holds.contains(contest->flag);
-      const bool are_strong = instruction.control == Control::poll && stamps::is_strong(earlier.end.stamp);
-      if (is_held && are_strong && address == contest->flag) return true;  // both give the lock back
-      const bool heeds_what_it_guards = (instruction.access.depends_on_loads & block.loads_under_lock) != 0;
-      if ((heeds_what_it_guards || (is_held && was_held_by(earlier, flag))) && is_released()) return true;
-    } else if (instruction.access.depends_on_atomic) {
-      Predecessor::Ticket* ticket = last_ticket_of_block(warp, contest->flag);
-      if ((contest->kind == Contest::Kind::ticket && ticket == nullptr) || !is_released()) continue;
-      if (ticket != nullptr && !ticket->race) ticket->race = {key, describe()};
-      return true;
-    }
-  }
-  return false;
-}
-
-void pass_on_ticket(CheckedWarp& warp, const Instruction& write, Address flag) {
-  if (!write.access.depends_on_atomic) return;
-  LaunchChecks& checks = warp.checks();
-  const std::vector<Contest>& contests = warp.block_order().contests;
-  const auto won = std::find_if(contests.rbegin(), contests.rend(), [&](auto& each) { return each.flag != flag; });
-  const auto raised = checks.order.flags.find({flag, LaunchOrder::Flag::kDevice});
-  if (won == contests.rend() || raised == checks.order.flags.end() || !last_ticket_of_block(warp, won->flag)) return;
-  SyncGraph::Node& released = raised->second.released;
-  released = checks.order.graph.join(released, checks.overlap.flags.at(won->flag).released);
-}
-
-void note_load_under_lock(BlockOrder& block, const Instruction& load) {
-  const auto is_held = [&](const Contest& each) {
-    return each.kind == Contest::Kind::lock && block.holds.contains(each.flag);
-  };
-  if (std::any_of(block.contests.rbegin(), block.contests.rend(), is_held)) block.loads_under_lock |= load_bit(load);
 }
 
 }  // namespace lockstep::vgpu

@@ -81,11 +81,16 @@ struct FlagView {
 
 // An atomic that would have had another outcome before the other kernels' own. See shared_flags.h.
 struct Contest {
-  enum class Kind : uint8_t { ticket, lock, defeat };  // in a defeat, it found that another kernel had come first
+  enum class Kind : uint8_t {
+    ticket,
+    lock,
+    defeat,  // it found that another kernel had come first
+    swap,    // it took the value out, which may say where data lies
+  };
 
   Kind kind;
   Address flag;
-  bool operator==(const Contest&) const = default;
+  Stamp outcome;  // stands for it in the sync graph, which then tells who knows of it, and who has acquired that
 };
 
 // If a flag is a lock: how many of a block's threads have taken it, and what the first found there.
@@ -189,7 +194,7 @@ struct Predecessor {
   std::map<Address, std::vector<Range>> late_operands;
   SyncGraph::Node published = SyncGraph::kNothing;  // what every later kernel comes after, in this one's graph
   SyncGraph::Node learnt = SyncGraph::kNothing;     // of others through their flags, which holds once it has ended
-  bool has_met_others = false;                      // at a flag
+  bool saw_last_values = false;                     // which the kernels after it must then see too
   std::unique_ptr<LaunchOrder> order;               // if it has published anything, or raised a flag
   std::vector<AsyncWork> works;                     // likewise
 };
@@ -205,7 +210,7 @@ struct SharedFlag {
   std::vector<Value> earlier;  // that this launch could find there
   uint64_t last = 0;
   SyncGraph::Node known_with_last = SyncGraph::kNothing;
-  SyncGraph::Node released = SyncGraph::kNothing;  // also by the writes that left the last as it was
+  SyncGraph::Node released = SyncGraph::kNothing;  // also by the atomics that left the last as it was
   bool is_lock = false;
 };
 

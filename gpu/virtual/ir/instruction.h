@@ -137,6 +137,7 @@ enum class ValueUse : uint8_t {
   tested,   // it can decide a branch
   counted,  // it can decide how often a loop with a counter goes round
   awaited,  // it can decide whether a loop goes on
+  polled,   // and that loop does nothing but wait
 };
 
 // What makes an access: a thread, its cp.async, or a bulk copy or wgmma that it has issued.
@@ -157,9 +158,9 @@ struct MemoryAccess {
   Agent agent = Agent::thread;
   bool reaches_cluster = false;  // its shared address may be another block's
   bool is_mbarrier = false;
-  // As passes/find_dependents.cpp has it: whether an atomic can decide that it happens, and which loads can, or can
-  // decide its address.
-  bool depends_on_atomic = true;
+  // As passes/find_dependents.cpp has it: whether an atomic can decide that it happens, or where. Then the loads that
+  // can decide either.
+  bool depends_on_atomic = true, is_placed_by_atomic = true;
   uint32_t depends_on_loads = ~0U;
   uint32_t number = 0;  // among those of its function, or that of its TileRun
 

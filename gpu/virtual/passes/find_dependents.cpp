@@ -82,6 +82,7 @@ void find_dependents(Function& function) {
     const Sources placing =
         instruction.is_access() ? influence.of(instruction.inputs[0]) : influence.feeding(instruction);
     instruction.access.depends_on_atomic = (deciding & kAtomics) != 0;
+    instruction.access.is_placed_by_atomic = (placing & kAtomics) != 0;
     instruction.access.depends_on_loads = static_cast<uint32_t>(deciding | placing);
   }
 }

@@ -98,7 +98,10 @@ __global__ void gather_by_ticket(int* out, int* in, bool is_right) {
 PROBE(block_with_an_earlier_ticket_gathers, "stream-race") {
   run({produce_and_take_a_ticket, gather_by_ticket}, false);
 }
-PROBE(block_with_the_last_ticket_gathers, "clean") { run({produce_and_take_a_ticket, gather_by_ticket}, true); }
+// On a card the last ticket may go to the first kernel, which gathers nothing.
+PROBE(block_with_the_last_ticket_gathers, "clean", kVirtualOnly) {
+  run({produce_and_take_a_ticket, gather_by_ticket}, true);
+}
 
 __global__ void gather_after_two_kernels(int* out, int* in, bool) {
   __shared__ int ticket;
@@ -116,7 +119,7 @@ __global__ void count_too(int*, int*, bool is_right) {
 PROBE(third_kernel_takes_tickets_before_its_wait, "stream-race") {
   run({produce_and_take_a_ticket, gather_after_two_kernels, count_too}, false);
 }
-PROBE(third_kernel_takes_tickets_after_its_wait, "clean") {
+PROBE(third_kernel_takes_tickets_after_its_wait, "clean", kVirtualOnly) {
   run({produce_and_take_a_ticket, gather_after_two_kernels, count_too}, true);
 }
 

@@ -142,6 +142,20 @@ __global__ void test_the_only_ticket(int* out, int* in, bool is_right) {
 PROBE(ticket_is_tested_for_another_purpose, "stream-race") { run(fill_and_count, test_the_only_ticket, false); }
 PROBE(ticket_is_tested_and_a_wait_follows, "clean") { run(fill_and_count, test_the_only_ticket, true); }
 
+template <bool kWaits>
+__global__ void arrive(int* out, int* in, bool) {
+  if (threadIdx.x == 0) {
+    int seen = atomicAdd(&flag, 1) + 1;
+    while (kWaits && seen < 2) seen = look();
+    __threadfence();
+  }
+  __syncthreads();
+  out[threadIdx.x] = in[threadIdx.x];  // <- fault
+}
+
+PROBE(dependent_kernel_arrives_and_goes_on, "stream-race") { run(fill_and_count, arrive<false>, false); }
+PROBE(dependent_kernel_arrives_last_at_a_barrier, "clean") { run(fill_and_count, arrive<true>, true); }
+
 template <class Section>
 __device__ void under_the_lock(Section section) {
   if (threadIdx.x == 0) {

@@ -1,4 +1,6 @@
 // Kernels of different streams that share a counter, a lock or a flag. Each holds in whichever order they run.
+#include <initializer_list>
+
 #include "gpu/virtual/probes/probe.h"
 
 namespace {
@@ -107,6 +109,29 @@ PROBE(streams_append_under_the_bits_of_one_lock, "clean") {
   EXPECT(lengths.is_all(kStreams));
 }
 
+// Each sum lies beside its step, so the first load brings it into the cache.
+__global__ void add_under_a_lock_each(int* locks, int* pairs, int count, bool acquires) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x) {
+    const int step = pairs[2 * i];
+    while (atomicCAS(locks + i, 0, 1) != 0) {
+    }
+    if (acquires) __threadfence();
+    pairs[2 * i + 1] += step;  // <- fault
+    __threadfence();
+    atomicExch(locks + i, 0);
+  }
+}
+
+void add_under_many_locks(int count, bool acquires) {
+  const Buffer<int> locks(count, 0), pairs(2 * count, 1);
+  on_each_stream(
+      [&](int, cudaStream_t stream) { add_under_a_lock_each<<<1, 128, 0, stream>>>(locks, pairs, count, acquires); });
+  if (acquires) EXPECT(pairs.at(2 * count - 1) == 1 + kStreams);
+}
+
+PROBE(streams_take_a_lock_with_no_fence_and_a_stale_line, "stream-race") { add_under_many_locks(1, false); }
+PROBE(one_warp_holds_its_locks_while_others_take_thousands, "clean") { add_under_many_locks(20000, true); }
+
 __global__ void reduce_and_reset(int* count) {
   __threadfence();
   if (atomicAdd(count, 1) == gridDim.x - 1) *count = 0;  // <- fault
@@ -167,6 +192,20 @@ void look_from_other_streams(bool heeds_flag) {
 PROBE(stream_reads_whatever_the_flag_says, "stream-race") { look_from_other_streams(false); }
 PROBE(stream_reads_only_if_the_flag_is_raised, "clean") { look_from_other_streams(true); }
 
+__global__ void raise_and_look(volatile int* flag, int* is_raised, bool raises) {
+  __threadfence();
+  if (raises) *flag = 1;
+  if (*flag == 0) is_raised[blockIdx.x] = 0;
+}
+
+PROBE(flag_that_a_stream_has_raised_again_stays_raised, "clean") {
+  const Buffer<int> flag(1, 0), is_raised(kStreams, 1);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    for (const bool raises : {true, false}) raise_and_look<<<1, 1, 0, stream>>>(flag, is_raised + own, raises);
+  });
+  EXPECT(is_raised.is_all(1));
+}
+
 __global__ void note_the_flag(volatile int* flag, int* was_raised) {
   for (int tries = 0; tries < 20 && *flag == 0; ++tries) {
   }
@@ -186,6 +225,15 @@ PROBE(next_kernel_relies_on_a_flag_that_its_stream_has_seen, "clean") {
     act_on_the_note<<<1, 1, 0, stream>>>(value, flag, notes + own, seen + own);
   });
   EXPECT(seen.is_all(1));
+}
+
+PROBE(next_kernel_reads_whatever_its_stream_has_seen, "stream-race") {
+  const Buffer<int> value(1, 0), flag(1, 0), is_raised(8 * kStreams, 1), sums(kStreams, 0);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    if (own == 0) return publish_or_look<<<1, 1, 0, stream>>>(value, flag, nullptr, true);
+    raise_and_look<<<8, 1, 0, stream>>>(flag, is_raised + 8 * own, false);
+    add(sums + own, value, 1, stream);
+  });
 }
 
 }  // namespace
