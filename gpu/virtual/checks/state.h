@@ -79,7 +79,7 @@ struct FlagView {
   bool has_contested = false;                   // in its last read
 };
 
-// An atomic that would have had another outcome before the other kernels' own. See shared_flags.h.
+// An atomic that would have had another outcome before the other kernels' own. See contests.h.
 struct Contest {
   enum class Kind : uint8_t {
     ticket,
@@ -195,7 +195,7 @@ struct Predecessor {
   SyncGraph::Node published = SyncGraph::kNothing;  // what every later kernel comes after, in this one's graph
   SyncGraph::Node learnt = SyncGraph::kNothing;     // of others through their flags, which holds once it has ended
   bool saw_last_values = false;                     // which the kernels after it must then see too
-  std::unique_ptr<LaunchOrder> order;               // if it has published anything, or raised a flag
+  std::unique_ptr<LaunchOrder> order;               // if it has published anything, or has had to do with flags
   std::vector<AsyncWork> works;                     // likewise
 };
 

@@ -85,11 +85,14 @@ LOCKSTEP_WITH_F16C void multiply_by_pairs(const TileProduct& product) {
         }
       }
     }
-#pragma GCC unroll 16
-    for (size_t i = 0; i < 2 * kRowPairs; ++i) {
-      Singles& sum = reinterpret_cast<Singles*>(to[i / 4])[i % 4];
-      sum = sum <= INFINITY ? sum : Singles{} + canonical(NAN);
+    const auto sum = [to](size_t i) -> Singles& { return reinterpret_cast<Singles*>(to[i / 4])[i % 4]; };
+    Singles has_nan{};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 2 * kRowPairs; i += 2) {
+      has_nan = _mm256_or_ps(has_nan, _mm256_cmp_ps(sum(i), sum(i + 1), _CMP_UNORD_Q));
     }
+    if (_mm256_movemask_ps(has_nan) == 0) continue;
+    for (size_t i = 0; i < 2 * kRowPairs; ++i) sum(i) = sum(i) <= INFINITY ? sum(i) : Singles{} + canonical(NAN);
   }
 }
 
