@@ -68,6 +68,20 @@ TEST(Values, ASumThatWasNeverClearedIsNan) {
   EXPECT_THAT(std::vector(sums.begin() + 1, sums.end()), testing::Each(testing::IsNan()));
 }
 
+TEST(Values, ANanInOneRowOfAProductLosesItsPayload) {
+  for (uint32_t lane = 0; lane < 32; lane += 4) {
+    Rig rig;
+    const Address a = rig.machine.allocate(128);
+    const std::string body = "setp.eq.u32 %p0, %t, " + std::to_string(lane) + R"(; selp.b32 %r1, 0x7e01, 0, %p0;
+        mov.b32 %r2, 0; mov.f32 %f4, 0.0; mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+        {%f0, %f1, %f2, %f3}, {%r2, %r1, %r2, %r2}, {%r2, %r2}, {%f4, %f4, %f4, %f4}; st.f32 [%ag], %f3;)";
+    rig.launch(rig.load(Rig::unit(body)), {{1}, {32}}, {a, a});
+    std::vector<uint32_t> expected(32);
+    std::fill_n(expected.begin() + lane, 4, 0x7fffffff);
+    EXPECT_EQ(rig.download<uint32_t>(a, 32), expected) << lane;
+  }
+}
+
 TEST(Values, StoredMatrixIsTransposed) {
   Rig rig;
   const Address a = rig.machine.allocate(128);
