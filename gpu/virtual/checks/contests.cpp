@@ -107,8 +107,7 @@ std::optional<RaceCause> judge_by_contests(CheckedWarp& warp, const Instruction&
       continue;
     }
     const SyncGraph::Node released = warp.checks().overlap.flags.at(contest->flag).released;
-    if (!covers_end(graph, released, earlier.kernel, earlier.end) && !covers_whole(graph, released, earlier.kernel))
-      continue;
+    if (!covers_access(graph, released, earlier.kernel, earlier.end)) continue;
     if (instruction.access.cache == Cache::read_only) return RaceCause::read_only_cache;
     if (contest->kind == Contest::Kind::ticket) {
       auto& race = last_ticket_of_block(warp, contest->flag)->race;

@@ -28,6 +28,11 @@ inline bool covers_end(SyncGraph& graph, SyncGraph::Node node, const Predecessor
   return end.stamp != 0 && graph.covers(node, end.block, end.stamp, kernel.start);
 }
 
+// By a release of its own, or by a wait for the whole kernel.
+inline bool covers_access(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel, Moment end) {
+  return covers_end(graph, node, kernel, end) || covers_whole(graph, node, kernel);
+}
+
 inline SyncGraph::Node adopt(LaunchChecks& checks, const Predecessor& kernel, SyncGraph::Node node) {
   return checks.order.graph.adopt(kernel.order->graph, kernel.start, node, checks.overlap.kernels.front()->start - 1);
 }

@@ -120,10 +120,7 @@ class EarlyAccess {
         observe_store(warp_, lane_bit(lane_), end.block, earlier, kernel.start);
       return;
     }
-    const auto covers = [&](SyncGraph::Node node) {
-      return covers_end(graph, node, kernel, end) || covers_whole(graph, node, kernel);
-    };
-    if (covers(published(checks_))) return;
+    if (covers_access(graph, published(checks_), kernel, end)) return;
     auto cause = covers_end(graph, known, kernel, end) ? fault_of_poll(kernel, end) : cause_of_unordered(earlier);
     if (!cause || has_waited(warp_, lane_) || covers_whole(graph, known, kernel)) return;
 

@@ -54,6 +54,11 @@ SharedFlag retrace(LaunchChecks& checks, Address address, const FlagTrail& trail
   return flag;
 }
 
+// `red` reads nothing, so it counts as changing every value.
+bool would_change(const Instruction& instruction, const Update& update, int lane, uint64_t value) {
+  return update && (instruction.outputs.empty() || update(lane, value) != value);
+}
+
 // One lane's read of a flag.
 class FlagRead {
  public:
@@ -103,9 +108,7 @@ class FlagRead {
   bool is_at_end() const { return view_.at >= count_; }
   uint64_t value_in_view() const { return flag_.earlier[view_.at].change.before; }
   bool is_tested() const { return instruction_.access.use != ValueUse::data; }
-  bool changes(uint64_t value) const {
-    return update_ && (instruction_.outputs.empty() || update_(lane_, value) != value);
-  }
+  bool changes(uint64_t value) const { return would_change(instruction_, update_, lane_, value); }
 
   void move_to(size_t at) {
     view_.at = at;
@@ -145,8 +148,7 @@ class FlagRead {
     size_t end = count_;
     const auto covers = [&](SyncGraph::Node node) {
       const SharedFlag::Value& value = flag_.earlier[end - 1];
-      return covers_whole(graph, node, *value.kernel) ||
-             covers_end(graph, node, *value.kernel, {value.change.block, value.change.write});
+      return covers_access(graph, node, *value.kernel, {value.change.block, value.change.write});
     };
     while (end > least && std::ranges::none_of(nodes, covers)) --end;
     if (end > least) move_to(end);
@@ -237,9 +239,8 @@ EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instructio
     const Address address = target.address(lane);
     const FlagTrail* trail = checks.trails.find(address);
     if (trail == nullptr) continue;
-    const uint64_t value = value_at(target, lane);
     const bool only_counts =
-        update && access.use == ValueUse::data && (instruction.outputs.empty() || update(lane, value) != value);
+        access.use == ValueUse::data && would_change(instruction, update, lane, value_at(target, lane));
     if (only_counts && !has_given_tickets(checks.overlap, address)) continue;
     const auto [flag, is_new] = checks.overlap.flags.try_emplace(address);
     if (is_new) flag->second = retrace(checks, address, *trail);
