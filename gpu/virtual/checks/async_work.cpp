@@ -253,7 +253,7 @@ LaneMask lanes_not_after(CheckedWarp& warp, LaneMask lanes, Moment moment) {
   for (const int lane : EachLane(lanes)) {
     const bool is_ordered = is_own && is_ordered_in_block(warp, moment.stamp, lane);
     if (const SyncGraph::Node known = warp.order().known[lane]; !is_ordered && known != asked) {
-      covers = warp.checks().order.graph.covers(asked = known, moment.block, moment.stamp);
+      covers = warp.checks().graph.covers(asked = known, moment.block, moment.stamp);
     }
     if (is_ordered || covers) lanes &= ~lane_bit(lane);
   }

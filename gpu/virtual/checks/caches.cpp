@@ -27,9 +27,7 @@ void note_cached_lines(CheckedWarp& warp, const Instruction& instruction, const 
 std::optional<RaceCause> missing_acquire(CheckedWarp& warp, const Instruction& instruction, int lane, Address address,
                                          uint64_t block, Stamp earlier, Time launch) {
   BlockOrder& own = warp.block_order();
-  const auto covers = [&](SyncGraph::Node node) {
-    return warp.checks().order.graph.covers(node, block, earlier, launch);
-  };
+  const auto covers = [&](SyncGraph::Node node) { return warp.checks().graph.covers(node, block, earlier, launch); };
   const Scope scope = launch == 0 && block == own.number ? Scope::block : Scope::device;
   if (!has_lane(warp.order().unacquired[scope], lane) || covers(own.acquired[scope])) return std::nullopt;
   // The thread already relies on the flag, so a fence that comes later was not meant to acquire it.

@@ -15,6 +15,7 @@
 
 #include <optional>
 
+#include "gpu/virtual/checks/earlier_kernels.h"
 #include "gpu/virtual/checks/race_wording.h"
 #include "gpu/virtual/checks/state.h"
 
@@ -27,5 +28,11 @@ namespace lockstep::vgpu {
 // as in SyncGraph::Release.
 std::optional<RaceCause> missing_acquire(CheckedWarp& warp, const Instruction& instruction, int lane, Address address,
                                          uint64_t block, Stamp earlier, Time launch = 0);
+// The same for another kernel's access. No fence refreshes the read-only cache.
+inline std::optional<RaceCause> fault_of_poll(CheckedWarp& warp, const Instruction& instruction, int lane,
+                                              Address address, const OtherAccess& earlier) {
+  if (instruction.access.cache == Cache::read_only) return RaceCause::read_only_cache;
+  return missing_acquire(warp, instruction, lane, address, earlier.block, earlier.stamp, earlier.launch);
+}
 
 }  // namespace lockstep::vgpu

@@ -1,4 +1,4 @@
-// Questions about a kernel that has run, and that the current one may overlap on a card.
+// Questions about another kernel that the current one may overlap on a card.
 #pragma once
 
 #include "gpu/virtual/checks/async_work.h"
@@ -6,35 +6,44 @@
 
 namespace lockstep::vgpu {
 
-inline constexpr uint64_t kAllBlocks = ~uint64_t{0};  // the block of a release that covers a whole launch
+inline constexpr uint64_t kNoBlock = ~uint64_t{0};
 
-// Covers all of that kernel's accesses before `time`. Up to its start, that stands for all that it came after.
-inline SyncGraph::Release all_before(const Predecessor& kernel, Time time) {
-  return {.block = kAllBlocks, .block_time = time, .lanes = kAllLanes, .launch = kernel.start};
+// Another operation's access, as a sync graph can be asked about it.
+struct OtherAccess {
+  uint64_t block;
+  Stamp stamp;
+  Time launch;
+
+  bool is_covered_by(SyncGraph::Node node, SyncGraph& graph) const {
+    return stamp != 0 && graph.covers(node, block, stamp, launch);
+  }
+};
+
+// A whole stream counts as one block, of a launch that no time names.
+inline OtherAccess as_part_of_stream(StreamId stream, Stamp access) {
+  return {kNoBlock - stream, access, stamps::kLastTime};
+}
+
+// Covers all of that stream's accesses up to that time.
+inline SyncGraph::Release all_until(StreamId stream, Time time) {
+  return {.block = kNoBlock - stream, .block_time = time + 1, .lanes = kAllLanes, .launch = stamps::kLastTime};
 }
 
 // Where an access of that kernel has ended, as its releases know it.
-inline Moment end_of(const Predecessor& kernel, Stamp access) {
-  const AsyncWork* work = work_issued_at(kernel.works, stamps::time(access));
-  if (work != nullptr) return work->global_done;
-  return {kernel.order ? kernel.order->block_at(stamps::time(access)) : 0, access};
+inline OtherAccess end_of(const Predecessor& kernel, Stamp access) {
+  const AsyncWork* work = work_issued_at(kernel.async.works, stamps::time(access));
+  if (work != nullptr) return {work->global_done.block, work->global_done.stamp, kernel.start};
+  return {kernel.order.turns.empty() ? 0 : kernel.order.block_at(stamps::time(access)), access, kernel.start};
 }
 
-inline bool covers_whole(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel) {
-  return graph.covers(node, kAllBlocks, stamps::first_at(kernel.end), kernel.start);
+inline OtherAccess last_of(const Predecessor& kernel) {
+  return as_part_of_stream(kernel.stream, stamps::first_at(kernel.end));
 }
 
-inline bool covers_end(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel, Moment end) {
-  return end.stamp != 0 && graph.covers(node, end.block, end.stamp, kernel.start);
-}
-
-// By a release of its own, or by a wait for the whole kernel.
-inline bool covers_access(SyncGraph& graph, SyncGraph::Node node, const Predecessor& kernel, Moment end) {
-  return covers_end(graph, node, kernel, end) || covers_whole(graph, node, kernel);
-}
-
-inline SyncGraph::Node adopt(LaunchChecks& checks, const Predecessor& kernel, SyncGraph::Node node) {
-  return checks.order.graph.adopt(kernel.order->graph, kernel.start, node, checks.overlap.kernels.front()->start - 1);
+// For a node that the kernel holds. A forgotten kernel's may have been given to another.
+inline SyncGraph::Node still_of_use(const LaunchChecks& checks, const Predecessor& kernel, SyncGraph::Node node) {
+  if (kernel.end <= checks.flags.forgotten_until()) return SyncGraph::kNothing;
+  return checks.graph.if_later_than(checks.overlap.ordered_until, node);
 }
 
 // What the kernels ahead have fenced before their triggers, and what those that have ended had learnt.
@@ -42,16 +51,31 @@ inline SyncGraph::Node published(LaunchChecks& checks) {
   LaunchOverlap& overlap = checks.overlap;
   if (overlap.published) return *overlap.published;
   SyncGraph::Node all = SyncGraph::kNothing;
-  for (const auto& kernel : overlap.ahead.kernels) {
-    if (kernel->order) all = checks.order.graph.join(all, adopt(checks, *kernel, kernel->published));
-  }
-  for (const auto& kernel : checks.trails.kernels()) {
-    if (kernel->end > overlap.kernels.front()->start && checks.timeline.is_ordered(kernel->end) &&
-        std::ranges::count(overlap.ahead.kernels, kernel) == 0) {
-      all = checks.order.graph.join(all, adopt(checks, *kernel, kernel->learnt));
-    }
+  const auto add = [&](const Predecessor& kernel, SyncGraph::Node node) {
+    all = checks.graph.join(all, still_of_use(checks, kernel, node));
+  };
+  for (const auto& kernel : overlap.ahead.kernels) add(*kernel, kernel->published);
+  const auto& kept = checks.flags.kernels();
+  for (auto kernel = kept.rbegin(); kernel != kept.rend(); ++kernel) {
+    if ((*kernel)->end <= overlap.ordered_until && checks.pauses == nullptr) break;
+    if ((*kernel)->end <= checks.own->after.of((*kernel)->stream)) add(**kernel, (*kernel)->learnt);
   }
   return overlap.published.emplace(all);
+}
+
+// For an atomic or volatile access. An atomic whose result decides no branch mostly just counts.
+inline bool acts_on_value(const Instruction& access) {
+  return access.opcode == Opcode::load || access.access.use != ValueUse::data;
+}
+
+// The access at `site` might have another verdict, or read another value, if the operation that was running at `time`
+// had been slower.
+inline void rely_on_order(LaunchChecks& checks, Site site, Time time, Site other_site) {
+  if (checks.past == nullptr) return;
+  const Timeline::Entry& other = checks.timeline.entry_at(time);
+  Reliance& reliance = checks.overlap.reliance;
+  reliance.since = std::min(reliance.since, other.start);
+  reliance.sites.emplace(site, other.code.get(), other_site);
 }
 
 }  // namespace lockstep::vgpu

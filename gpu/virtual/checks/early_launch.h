@@ -11,12 +11,16 @@
 
 namespace lockstep::vgpu {
 
-// Once the launch has its place in the timeline, and when it ends. These serve other_streams.h too.
-void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_early, uint64_t seed);
-void leave_in_flight(LaunchChecks& checks);
+// Rewords a stream race between an access of a kernel ahead and an early one.
+void word_as_early_access(Finding& finding, const Timeline& timeline, Stamp ahead, Stamp early, Severity wording,
+                          const std::string& place);
 
-// griddepcontrol's two actions. A block that has not triggered does so when its last thread exits.
-void await_predecessors(CheckedWarp& warp, LaneMask lanes);
+// Whether, on a card, a kernel of any stream may not have ended when this lane gets here.
+bool may_be_running(CheckedWarp& warp, int lane, const Predecessor& kernel);
+
+// griddepcontrol's two actions. A block that has not triggered does so when its last thread exits. The wait gives false
+// while a kernel ahead is still running, as it may be in a rerun.
+bool await_predecessors(CheckedWarp& warp, LaneMask lanes);
 void let_dependents_start(CheckedWarp& warp);
 [[gnu::noinline]] void trigger_by_exit(LaunchChecks& checks, const BlockOrder& block);
 

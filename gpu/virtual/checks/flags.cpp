@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/races.h"
 
@@ -30,27 +29,29 @@ void note_if_raising(CheckedWarp& warp, const Instruction& instruction, LaneMask
   }
 }
 
-bool may_leave_trail(const CheckedWarp& warp, const Target& target) {
+void hear_from_other_kernels(CheckedWarp& warp, const Instruction& instruction, const Target& target) {
   const LaunchChecks& checks = warp.checks();
-  return target.shared == nullptr && (checks.program.releases_to_device || !checks.trails.is_empty());
+  if (target.shared == nullptr && (checks.overlap.may_share_flags || checks.past != nullptr))
+    take_over_flags(warp, instruction, target);
 }
 
-// Once a lane has raised its flag. Gives whether that has lengthened a trail.
-bool tell_other_kernels(CheckedWarp& warp, const Instruction& write, const Target& target, int lane, uint64_t before,
-                        uint64_t after) {
-  if (!warp.block_order().contests.empty()) pass_on_ticket(warp, write, target.address(lane));
-  return warp.checks().trails.note_write(warp, write.access, target, lane, before, after);
+void tell_other_kernels(CheckedWarp& warp, const Instruction& write, const Target& target, LaneMask lanes,
+                        LaneMask changed) {
+  const LaunchChecks& checks = warp.checks();
+  if (target.shared == nullptr && (checks.program.releases_to_device || !checks.flags.kernels().empty()))
+    hand_on_flags(warp, write, target, lanes, changed);
 }
-
-}  // namespace
 
 bool is_volatile_data(const MemoryAccess& access, const Target& target) {
   return access.is_volatile && target.shared == nullptr && !polls(access, *target.footprint);
 }
 
+}  // namespace
+
 void check_strong_load(CheckedWarp& warp, const Instruction& load, const Target& target) {
   if (target.region == nullptr || !warp.checks().finds_races) return;
   const LaneMask lanes = target.footprint->lanes;
+  hear_from_other_kernels(warp, load, target);
   if (!warp.checks().order.flags.empty()) {
     for (const int lane : EachLane(lanes)) observe_flag(warp, lane, target, load.access);
   }
@@ -63,6 +64,7 @@ void check_strong_store(CheckedWarp& warp, const Instruction& store, const Targe
   if (target.region == nullptr || !warp.checks().finds_races) return;
   const LaneMask lanes = target.footprint->lanes;
   note_if_raising(warp, store, lanes);
+  hear_from_other_kernels(warp, store, target);
   if (!store.access.is_volatile) {
     check_races(warp, store, target, AccessKind::atomic_write);
     if (target.shared == nullptr) tell_of_barrier(warp, target);
@@ -76,15 +78,9 @@ void check_strong_store(CheckedWarp& warp, const Instruction& store, const Targe
     check_races(warp, store, target, is_flag ? AccessKind::atomic_write : AccessKind::write);
     if (!is_flag) return;
   }
-  const bool orders = may_order(warp, store), leaves_trail = may_leave_trail(warp, target);
-  bool has_trail = false;
-  for (const int lane : EachLane(orders || leaves_trail ? lanes : 0)) {
-    if (orders) raise_flag(warp, lane, target, store.access, false);
-    if (!leaves_trail) continue;
-    const uint64_t stored = low_bytes(warp.bits(store.inputs[1], lane), store.access.element_size);
-    has_trail |= tell_other_kernels(warp, store, target, lane, value_at(target, lane), stored);
-  }
-  if (has_trail) warp.order().now = warp.checks().timeline.tick();
+  for (const int lane : EachLane(may_order(warp, store) ? lanes : 0))
+    raise_flag(warp, lane, target, store.access, false);
+  tell_other_kernels(warp, store, target, lanes, lanes);
 }
 
 void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, const Atomic& event) {
@@ -99,24 +95,21 @@ void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& ta
     warp.block_order().has_taken_lock |= changed != 0;
   }
   note_if_raising(warp, atomic, lanes);
+  hear_from_other_kernels(warp, atomic, target);
   warp.order().about_to_raise &= ~lanes;
 
   // The access is ordered after what it observes, and before the time that its release takes.
   Time time = warp.order().now;
-  const bool orders = may_order(warp, atomic), leaves_trail = may_leave_trail(warp, target);
-  bool has_trail = false;
-  for (uint32_t turn = 0, turns = orders || leaves_trail ? kWarpSize : 0; turn < turns; ++turn) {
+  for (uint32_t turn = 0, turns = may_order(warp, atomic) ? kWarpSize : 0; turn < turns; ++turn) {
     const int lane = event.order.lane(turn);
     if (!has_lane(lanes, lane)) continue;
-    if (orders && !atomic.outputs.empty()) observe_flag(warp, lane, target, atomic.access);  // `red` is no read
-    if (orders && (!may_fail || has_lane(changed, lane))) raise_flag(warp, lane, target, atomic.access, true);
-    if (leaves_trail)
-      has_trail |= tell_other_kernels(warp, atomic, target, lane, event.before[lane], event.after[lane]);
+    if (!atomic.outputs.empty()) observe_flag(warp, lane, target, atomic.access);  // `red` is no read
+    if (!may_fail || has_lane(changed, lane)) raise_flag(warp, lane, target, atomic.access, true);
   }
+  tell_other_kernels(warp, atomic, target, may_fail ? changed : lanes, changed);
   std::swap(warp.order().now, time);
   check_races(warp, atomic, target, AccessKind::atomic_write);
-  // A trail tells by their times which accesses a lock has guarded.
-  warp.order().now = has_trail ? warp.checks().timeline.tick() : time;
+  warp.order().now = time;
   if (atomic.access.acquires) acquire(warp, lanes, atomic.access.scope);
 }
 

@@ -25,13 +25,9 @@ namespace lockstep::vgpu {
 // What an atomic has done to memory.
 struct Atomic {
   LaneOrder order;
-  LaneMask changed = 0;                           // the lanes that altered it
-  std::array<uint64_t, kWarpSize> before, after;  // as value_at() gives them
+  LaneMask changed = 0;  // the lanes that altered it
 };
 void check_atomic(CheckedWarp& warp, const Instruction& atomic, const Target& target, const Atomic& event);
-
-// For an atomic or volatile load.
-bool is_volatile_data(const MemoryAccess& access, const Target& target);
 
 // For two accesses that conflict and are not both atomic.
 bool are_used_as_flag(const LaunchChecks& checks, Stamp earlier, Stamp later);

@@ -64,7 +64,7 @@ void pool_knowledge(SyncGraph& graph, const BlockOrder& block, std::span<WarpOrd
 
 Node release(CheckedWarp& warp, LaneMask lanes) {
   WarpOrder& order = warp.order();
-  SyncGraph& graph = warp.checks().order.graph;
+  SyncGraph& graph = warp.checks().graph;
   const uint64_t block = warp.block_order().number;
   Node known = join_lanes(graph, kNothing, order.known, lanes);
   if (!order.seen.empty()) {
@@ -84,7 +84,7 @@ Node release(CheckedWarp& warp, LaneMask lanes) {
 
 Node fenced_for_cluster(CheckedWarp& warp, LaneMask lanes) {
   const WarpOrder& order = warp.order();
-  return join_lanes(warp.checks().order.graph, kNothing,
+  return join_lanes(warp.checks().graph, kNothing,
                     warp.block_order().is_in_cluster ? order.fenced_for_cluster : order.fenced_for_block, lanes);
 }
 
@@ -92,7 +92,7 @@ void observe(CheckedWarp& warp, LaneMask lanes, Node released) {
   WarpOrder& order = warp.order();
   warp.block_order().has_used_sync_graph = true;
   for (const int lane : EachLane(lanes)) {
-    const Node known = warp.checks().order.graph.join(order.known[lane], released);
+    const Node known = warp.checks().graph.join(order.known[lane], released);
     if (known == std::exchange(order.known[lane], known)) continue;
     order.unacquired.block |= lane_bit(lane);
     order.unacquired.device |= lane_bit(lane);
@@ -126,11 +126,6 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   block.released = {};
   block.has_used_sync_graph = block.has_taken_lock = block.is_in_cluster = false;
   block.first_wait = block.first_trigger = 0;
-  block.views.clear();
-  block.contests.clear();
-  block.holds.clear();
-  block.loads_under_lock = 0;
-  block.has_steps = false;
   block.acquired = {};
   block.acquired_too_narrowly = block.heard = kNothing;
   if (!block.cached_lines.empty()) block.cached_lines = decltype(block.cached_lines)();
@@ -146,10 +141,11 @@ void begin_block(BlockOrder& block, uint64_t number, size_t warps) {
   }
 }
 
-// A block gets new times only if another has run meanwhile.
+// A block gets new times only if another has run meanwhile, of its own launch or not.
 void begin_turn(LaunchChecks& checks, BlockOrder& block) {
-  if (!checks.order.turns.empty() && checks.order.turns.back().second == block.number) return;
-  const Time now = checks.order.turns.emplace_back(checks.timeline.tick(), block.number).first;
+  auto& turns = checks.order.turns;
+  if (!turns.empty() && turns.back().second == block.number && turns.back().first > checks.timeline.start()) return;
+  const Time now = turns.emplace_back(checks.timeline.tick(), block.number).first;
   if (block.turns.empty()) block.barrier_time = now;
   block.turns.push_back({now, now});
   for (WarpOrder& warp : block.warps) warp.now = now;
@@ -162,24 +158,24 @@ void order_block(LaunchChecks& checks, BlockOrder& block) {
     warp.has_fenced = warp.has_just_observed = 0;
     warp.seen.clear();
   }
-  if (block.has_used_sync_graph) pool_knowledge(checks.order.graph, block, block.warps, kAllLanes);
+  if (block.has_used_sync_graph) pool_knowledge(checks.graph, block, block.warps, kAllLanes);
 }
 
 void arrive_at_barrier(CheckedWarp& warp, uint32_t barrier) {
   Node& released = warp.block_order().released[barrier];
-  released = warp.checks().order.graph.join(released, release(warp, warp.active));
+  released = warp.checks().graph.join(released, release(warp, warp.active));
 }
 
 void arrive_with_products(CheckedWarp& warp, uint32_t barrier) {
   const auto [issued, end] = std::exchange(warp.order().ended_products, {});
   if (end == 0) return;
   Node& released = warp.block_order().released[barrier];
-  released = warp.checks().order.graph.release({.block = warp.block_order().number,
-                                                .warp = warp.index(),
-                                                .lanes = warp.active,
-                                                .read_time = issued,
-                                                .store = end},
-                                               released);
+  released = warp.checks().graph.release({.block = warp.block_order().number,
+                                          .warp = warp.index(),
+                                          .lanes = warp.active,
+                                          .read_time = issued,
+                                          .store = end},
+                                         released);
 }
 
 void pass_barrier(CheckedWarp& warp, LaneMask lanes, uint32_t barrier) {
@@ -199,7 +195,7 @@ void order_lanes(CheckedWarp& warp, LaneMask lanes) {
     for (const int lane : EachLane(lanes)) order.seen[lane] = seen;
   }
   if (warp.block_order().has_used_sync_graph)
-    pool_knowledge(warp.checks().order.graph, warp.block_order(), {&warp.order(), 1}, lanes);
+    pool_knowledge(warp.checks().graph, warp.block_order(), {&warp.order(), 1}, lanes);
 }
 
 // A cluster's blocks have a cache each, so an acquire for the cluster refreshes it as one for the device does.
@@ -209,7 +205,7 @@ void acquire(CheckedWarp& warp, LaneMask lanes, Scope scope) {
   for (const Scope within : {Scope::block, Scope::device}) {
     if (within != Scope::block && scope_in(warp.block_order(), scope) == Scope::block) break;
     Node& acquired = warp.block_order().acquired[within];
-    acquired = join_lanes(warp.checks().order.graph, acquired, order.known, lanes & order.unacquired[within]);
+    acquired = join_lanes(warp.checks().graph, acquired, order.known, lanes & order.unacquired[within]);
     order.unacquired[within] &= ~lanes;
   }
 }
@@ -219,8 +215,8 @@ void fence(CheckedWarp& warp, LaneMask lanes, const MemoryAccess& order) {
   const Scope scope = scope_in(warp.block_order(), order.scope);
   if (order.acquires && scope == Scope::block) {
     Node& narrow = warp.block_order().acquired_too_narrowly;
-    narrow = join_lanes(warp.checks().order.graph, narrow, warp.order().just_observed,
-                        lanes & warp.order().has_just_observed);
+    narrow =
+        join_lanes(warp.checks().graph, narrow, warp.order().just_observed, lanes & warp.order().has_just_observed);
   }
   if (order.acquires) acquire(warp, lanes, order.scope);
   if (!order.releases) return;
@@ -235,12 +231,12 @@ void fence(CheckedWarp& warp, LaneMask lanes, const MemoryAccess& order) {
 }
 
 void pass_on_flags(CheckedWarp& warp, LaneMask lanes) {
-  pool_knowledge(warp.checks().order.graph, warp.block_order(), {&warp.order(), 1}, lanes);
+  pool_knowledge(warp.checks().graph, warp.block_order(), {&warp.order(), 1}, lanes);
   const int any = first_lane(lanes);
   const Node fenced = warp.order().fenced_for_block[any];
-  const Node told = warp.checks().order.graph.join(warp.order().known[any], fenced);
+  const Node told = warp.checks().graph.join(warp.order().known[any], fenced);
   if (told == warp.order().known[any]) return;
-  warp.block_order().acquired.block = warp.checks().order.graph.join(warp.block_order().acquired.block, fenced);
+  warp.block_order().acquired.block = warp.checks().graph.join(warp.block_order().acquired.block, fenced);
   for (const int lane : EachLane(lanes)) warp.order().known[lane] = told;
 }
 
@@ -272,14 +268,14 @@ SyncGraph::Release store_itself(uint64_t block, Stamp store, Time launch) {
 }
 
 void observe_store(CheckedWarp& warp, LaneMask lanes, uint64_t block, Stamp store, Time launch) {
-  observe(warp, lanes, warp.checks().order.graph.release(store_itself(block, store, launch), kNothing));
+  observe(warp, lanes, warp.checks().graph.release(store_itself(block, store, launch), kNothing));
 }
 
 void tell_of_barrier(CheckedWarp& warp, const Target& target) {
   const BlockOrder& block = warp.block_order();
   const bool has_passed_one = block.barrier_time != block.turns.front().start;
   if (!has_passed_one && block.heard == kNothing) return;
-  const Node told = warp.checks().order.graph.release(
+  const Node told = warp.checks().graph.release(
       {.block = block.number, .block_time = block.barrier_time, .lanes = kAllLanes}, block.heard);
   for (const int lane : EachLane(target.footprint->lanes))
     warp.checks().order.relaxed_stores[target.address(lane)] = {told};
@@ -294,13 +290,13 @@ void hear_of_barriers(CheckedWarp& warp, const Target& target) {
     if (found == launch.relaxed_stores.end() ||
         std::exchange(found->second.listener, warp.block_order().number) == warp.block_order().number)
       continue;
-    heard = launch.graph.join(heard, found->second.told);
+    heard = warp.checks().graph.join(heard, found->second.told);
   }
 }
 
 void raise_flag(CheckedWarp& warp, int lane, const Target& target, const MemoryAccess& access, bool keeps_earlier) {
   LaunchOrder& launch = warp.checks().order;
-  SyncGraph& graph = launch.graph;
+  SyncGraph& graph = warp.checks().graph;
   const BlockOrder& block = warp.block_order();
   const bool is_shared = target.shared != nullptr, has_cluster_flag = block.is_in_cluster && !is_shared;
   const Flag for_device = widest_flag(target, lane), for_cluster{for_device.address, Flag::kCluster + block.cluster};
@@ -337,8 +333,8 @@ void raise_for_work(CheckedWarp& warp, Address mbarrier, Stamp end, Node release
   LaunchOrder& launch = warp.checks().order;
   const uint64_t block = warp.block_order().number;
   Node& raised = launch.flags[{mbarrier, block}].released;
-  raised =
-      launch.graph.release({.block = block, .lanes = kAllLanes, .store = end}, launch.graph.join(raised, released));
+  raised = warp.checks().graph.release({.block = block, .lanes = kAllLanes, .store = end},
+                                       warp.checks().graph.join(raised, released));
 }
 
 }  // namespace lockstep::vgpu

@@ -22,7 +22,7 @@ bool ProxyCheck::comes_after(const ProxyFence& fence, uint64_t block, Moment wri
   const uint32_t thread = stamps::thread(write.stamp);
   const bool is_own_warp = thread / kWarpSize == fence.warp;
   if (block == write.block && (time < fence.barrier_time || (is_own_warp && time < fence.synced))) return true;
-  return warp_.checks().order.graph.covers(fence.known, write.block, write.stamp);
+  return warp_.checks().graph.covers(fence.known, write.block, write.stamp);
 }
 
 // One of that block's, between the write and this read. The writer's own is the likeliest, and the cheapest to show.

@@ -27,6 +27,9 @@ constexpr Severity severity_of(RaceCause cause) {
              : Severity::error;
 }
 
+inline constexpr std::string_view kAdviceOnReductions =
+    "A bulk reduction is atomic only to other bulk reductions. Order all else before or after it.";
+
 // Its message and advice.
 Finding data_race(RaceCause cause, Stamp earlier, Stamp later, RaceReach reach, const std::string& place);
 // For two kernels that a flag orders.

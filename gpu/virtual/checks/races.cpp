@@ -6,14 +6,12 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/caches.h"
-#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/checks/flags.h"
 #include "gpu/virtual/checks/ordering.h"
 #include "gpu/virtual/checks/other_streams.h"
 #include "gpu/virtual/checks/proxies.h"
 #include "gpu/virtual/checks/race_wording.h"
-#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/model/launch_shape.h"
 #include "gpu/virtual/shadow/stream_race.h"
 
@@ -23,8 +21,6 @@ namespace {
 constexpr const char* kAdviceOnIssue =
     "A bulk copy or a wgmma may begin at once. Its thread must first wait, at a barrier or an mbarrier, for all who "
     "use that memory before it.";
-constexpr const char* kAdviceOnReductions =
-    "A bulk reduction is atomic only to other bulk reductions. Order all else before or after it.";
 
 // Decides, for one warp's access, whether an earlier one that conflicts with it is ordered before it.
 class WarpJudge final : public Judge {
@@ -51,15 +47,17 @@ class WarpJudge final : public Judge {
     if (are_in_scope && are_atomic) return;
     const bool are_flags = are_in_scope && !instruction_.access.is_updated && are_used_as_flag(checks_, earlier, later);
     if (!is_own_launch) {
-      if (are_flags || checks_.timeline.is_ordered(time) || are_harmless_stores(earlier, later)) return;
-      return report_stream_race(earlier, later, offset);
+      if (checks_.timeline.is_ordered(time)) return;
+      if (are_flags && reads_from(earlier)) observe_other_kernels_store(warp_, lanes_at(lane_of(later)), earlier);
+      if (!are_flags && !are_harmless_stores(earlier, later)) judge_other_stream(earlier, later, offset);
+      return;
     }
     if (target_.shared == nullptr && !checks_.async.works.empty() && judge_async_work(earlier, later, offset)) return;
     const int lane = lane_of(later);
     if (is_own && is_ordered_in_block(warp_, earlier, lane)) return;
     if (instruction_.access.cache == Cache::read_only) return;  // check_read_only_load() has reported it
     if (are_flags && !reads_from(earlier)) return;
-    if (checks_.order.graph.covers(warp_.order().known[lane], block, earlier)) {
+    if (checks_.graph.covers(warp_.order().known[lane], block, earlier)) {
       if (are_flags || (target_.shared != nullptr && !is_own)) return;  // no cache stands before another block's memory
       const Address address = target_.region->info.base + offset;
       if (const auto cause = missing_acquire(warp_, instruction_, lane, address, block, earlier)) {
@@ -141,7 +139,7 @@ class WarpJudge final : public Judge {
 
   bool has_glimpsed(int lane, uint64_t block, Stamp earlier) const {
     return stamps::is_volatile(earlier) && writes(stamps::kind(earlier)) &&
-           checks_.order.graph.covers(warp_.order().known[lane], block, glimpse_of(earlier));
+           checks_.graph.covers(warp_.order().known[lane], block, glimpse_of(earlier));
   }
 
   bool reads_from(Stamp earlier) const {
@@ -210,7 +208,7 @@ class WarpJudge final : public Judge {
     if (is_own_warp && stamps::time(earlier) < warp_.order().converged && instruction_.access.agent == Agent::thread) {
       return RaceCause::only_a_shuffle;
     }
-    const bool has_heard = checks_.order.graph.covers(warp_.block_order().heard, block, earlier);
+    const bool has_heard = checks_.graph.covers(warp_.block_order().heard, block, earlier);
     return has_heard ? RaceCause::no_release : RaceCause::no_order;
   }
 
@@ -250,38 +248,12 @@ class WarpJudge final : public Judge {
     });
   }
 
-  void report_stream_race(Stamp earlier, Stamp later, size_t offset) {
+  void judge_other_stream(Stamp earlier, Stamp later, size_t offset) {
     const CodeMap* other = checks_.timeline.entry_at(stamps::time(earlier)).code.get();
     const bool can_excuse = other == checks_.program.code_map().get() || stamps::kind(later) == AccessKind::read;
-    LaunchFindings::Key key{FindingKind::stream_race,
-                            stamps::site(later),
-                            stamps::site(earlier),
-                            severity(earlier, later),
-                            other,
-                            can_excuse ? plain_load(earlier, later) : kNoSite};
-    const auto describe = [&] {
-      Finding finding = stream_race(checks_.timeline, earlier, later, severity(earlier, later),
-                                    target_.region->place(static_cast<int64_t>(offset)));
-      finding.allocation = target_.region->info.name;
-      if (is_atomic(stamps::kind(earlier)) && is_atomic(stamps::kind(later)) &&
-          crosses_proxies(checks_, instruction_, earlier)) {
-        finding.advice = fmt::format("{} {}", kAdviceOnReductions, finding.advice);
-      }
-      return finding;
-    };
-    const auto cause = may_share_flags(warp_)
-                           ? judge_by_shared_flags(warp_, instruction_, lane_of(later),
-                                                   target_.region->info.base + offset, earlier, key, describe)
-                           : RaceCause::no_order;
-    if (!cause) return;
-    if (cause == RaceCause::no_order) return checks_.findings.add(key, describe);
-    key.severity = severity_of(*cause);
-    checks_.findings.add(key, [&] {
-      Finding finding = describe();
-      finding.advice =
-          advice_on_stale_bytes(*cause, earlier, later, target_.region->place(static_cast<int64_t>(offset)));
-      return finding;
-    });
+    judge_stream_conflict({warp_, instruction_, *target_.region, offset, earlier, later},
+                          {FindingKind::stream_race, stamps::site(later), stamps::site(earlier),
+                           severity(earlier, later), other, can_excuse ? plain_load(earlier, later) : kNoSite});
   }
 
   CheckedWarp& warp_;
@@ -332,11 +304,10 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
       check_overlap(warp, instruction, target, accessor.stamp,
                     [&](Stamp earlier, Stamp later) { return judge.severity(earlier, later) == Severity::warning; });
     }
-    if (!block.contests.empty() && !block.holds.empty() && !writes(kind)) [[unlikely]] {
-      note_load_under_lock(warp.block_order(), instruction);
-    }
+    if (writes(kind)) save_past(warp, target);
     accessor.is_async = instruction.access.agent == Agent::proxy;
     accessor.may_order_blocks = warp.checks().order.may_order_blocks();
+    accessor.may_know_other_kernels = warp.checks().overlap.may_share_flags;
     accessor.block_start = stamps::first_at(block.turns.front().start);
     accessor.run_start = stamps::first_at(block.turns.back().start);
     if (instruction.access.cache == Cache::read_only && history.last_write() >= warp.checks().timeline.start()) {
@@ -368,6 +339,10 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
     record_deferred_reads(array, accessor.floor, judge);
   }
   history.add(*target.footprint, accessor, nullptr, judge);
+}
+
+void save_pages_of(PastPages& past, const Target& target) {
+  target.footprint->for_each_stretch([&](size_t offset, size_t length) { past.save(*target.region, offset, length); });
 }
 
 void note_plain_load(CheckedWarp& warp, const Instruction& instruction, const Target& target) {

@@ -11,6 +11,14 @@ void record_access(CheckedWarp& warp, const Instruction& instruction, const Targ
 // A plain load that only seeds a compare-and-swap loop counts as atomic.
 void excuse_seeding_loads(CheckedWarp& warp, const Target& compare_and_swap);
 
+[[gnu::noinline]] void save_pages_of(PastPages& past, const Target& target);
+// Before global memory changes.
+inline void save_past(CheckedWarp& warp, const Target& target) {
+  if (warp.checks().past != nullptr) [[unlikely]] {
+    save_pages_of(*warp.checks().past, target);
+  }
+}
+
 // `span` bytes from `origin` hold all that is read. If it is 0, the whole array counts.
 inline bool can_defer_read(const CheckedWarp& warp, SharedArray& array, size_t origin = 0, size_t span = 0) {
   const AccessHistory& history = *array.region.history;

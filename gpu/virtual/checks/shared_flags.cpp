@@ -3,255 +3,155 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/virtual/checks/contests.h"
 #include "gpu/virtual/checks/earlier_kernels.h"
-#include "gpu/virtual/checks/flags.h"
-#include "gpu/virtual/checks/ordering.h"
+#include "gpu/virtual/checks/early_launch.h"
 
 namespace lockstep::vgpu {
 namespace {
 
-// Of one launch. Blocks that begin after the first bound see the last values, and all do after the second.
-constexpr uint64_t kStepsForNewBlocks = 1 << 15, kMostSteps = 1 << 19;
-constexpr uint64_t kNodesOfAStep = 64;
-// The value that has ended one wait must still be there for the next.
-constexpr uint64_t kReadsOfAValue = 4;
+constexpr size_t kMostKernels = 1024, kRecentKernels = 64, kKernelsWithLateReads = 32;
+// Of all kernels together. A recent one that the current launch overlaps is far likelier to be needed.
+constexpr size_t kMostKeptNodes = 1 << 18, kMostNodesInUse = 1 << 23;
+constexpr SyncGraph::Node kLargestNodeNumber = 0xf0000000;
 
-bool has_made(const Predecessor& kernel, const FlagTrail::Change& change) {
-  const Time time = stamps::time(change.write);
-  return time >= kernel.start && time <= kernel.end;
+// A kernel that has written a flag has begun. Of what had to end before that, this gives what is news.
+SyncGraph::Node known_at_start(LaunchChecks& checks, const Predecessor& kernel) {
+  const auto [known, is_new] = checks.overlap.starts.try_emplace(kernel.start);
+  if (!is_new) return known->second;
+  known->second = still_of_use(checks, kernel, *kernel.at_start);
+  for (StreamId stream = 0; stream < kernel.after.streams(); ++stream) {
+    if (kernel.after.of(stream) > checks.own->after.of(stream))
+      known->second = checks.graph.release(all_until(stream, kernel.after.of(stream)), known->second);
+  }
+  return known->second;
 }
 
-SharedFlag retrace(LaunchChecks& checks, Address address, const FlagTrail& trail) {
-  SyncGraph& graph = checks.order.graph;
-  SharedFlag flag;
-  SyncGraph::Node& known = flag.known_with_last;
-  auto change = trail.changes.begin();
-  for (const Predecessor* kernel : checks.overlap.kernels) {
-    if (!kernel->order) continue;
-    for (; change != trail.changes.end() && stamps::time(change->write) < kernel->start; ++change) flag.earlier.clear();
-    const bool is_ahead = checks.timeline.is_ordered(kernel->end);
-    const auto with_start = [&](SyncGraph::Node node) {
-      return is_ahead ? node : graph.release(all_before(*kernel, kernel->start + 1), node);
-    };
-    for (const auto first = change; change != trail.changes.end() && has_made(*kernel, *change); ++change) {
-      flag.earlier.push_back({*change, kernel, known});
-      if (is_ahead && !change->follows_trigger) flag.earlier.clear();
-      flag.is_lock |= change->gives_back;
-      known = graph.join(change == first ? with_start(known) : known, adopt(checks, *kernel, change->released));
-      known = graph.release(store_itself(change->block, change->write, kernel->start), known);
-    }
-    const auto raised = kernel->order->flags.find({address, LaunchOrder::Flag::kDevice});
-    if (raised == kernel->order->flags.end()) continue;
-    const SyncGraph::Node released = with_start(adopt(checks, *kernel, raised->second.released));
-    flag.released = graph.join(flag.released, released);
-    if (kernel->start <= trail.last_unkept) known = graph.join(known, released);
+// The other kernel has done the same, so what it has released includes whatever of this launch's still counts.
+SyncGraph::Node take_over(LaunchChecks& checks, const Predecessor& kernel, Address address) {
+  const LaunchOrder::Flag flag{address, LaunchOrder::Flag::kDevice};
+  SyncGraph::Node released = known_at_start(checks, kernel);
+  if (const auto raised = kernel.order.flags.find(flag); raised != kernel.order.flags.end()) {
+    released = checks.graph.join(released, still_of_use(checks, kernel, raised->second.released));
   }
-  const bool is_own = change == trail.changes.end() || stamps::time(change->write) >= checks.timeline.start();
-  if (!is_own) flag.earlier.clear();
-  flag.last = change == trail.changes.end() ? trail.value : change->before;
-  flag.released = graph.join(flag.released, known);
-  return flag;
+  if (released != SyncGraph::kNothing) checks.order.flags[flag] = {.released = released, .block = kNoBlock};
+  return released;
 }
 
-// `red` reads nothing, so it counts as changing every value.
-bool would_change(const Instruction& instruction, const Update& update, int lane, uint64_t value) {
-  return update && (instruction.outputs.empty() || update(lane, value) != value);
+// One of the two acts on a value that the other writes. The kernels that the rival has relied on may have a say in
+// that.
+void note_rival(CheckedWarp& warp, const Instruction& instruction, int lane, Address flag, const Predecessor* rival) {
+  LaunchChecks& checks = warp.checks();
+  if (rival == nullptr || rival == checks.own.get() || !may_be_running(warp, lane, *rival)) return;
+  rely_on_order(checks, warp.site(instruction), rival->start, kNoSite);
+  Reliance& reliance = checks.overlap.reliance;
+  reliance.further_since = std::min(reliance.further_since, rival->relies_since);
+  reliance.flags.insert(flag);
 }
-
-// One lane's read of a flag.
-class FlagRead {
- public:
-  FlagRead(CheckedWarp& warp, const Instruction& instruction, const Target& target, int lane, const FlagTrail& trail,
-           const SharedFlag& flag, const Update& update)
-      : warp_(warp),
-        checks_(warp.checks()),
-        instruction_(instruction),
-        target_(target),
-        lane_(lane),
-        address_(target.address(lane)),
-        value_(value_at(target, lane)),
-        trail_(trail),
-        flag_(flag),
-        update_(update),
-        fits_(trail.size == target.footprint->size && instruction.access.elements == 1),
-        count_(fits_ ? flag.earlier.size() : 0),
-        view_(warp.block_order().views[{address_, warp.thread(lane)}]) {}
-
-  // Gives an earlier value, if that is what it reads.
-  std::optional<uint64_t> run(bool has_steps) {
-    // A compare-and-swap that has failed tries again with what it found.
-    if (view_.has_contested && !is_at_end() && changes(value_)) {
-      contest();
-      return std::nullopt;
-    }
-    skip_what_is_known(has_steps);
-    const bool lags = has_steps && may_lag();
-    if (lags) {
-      if (view_.reads >= kReadsOfAValue && !changes(value_in_view())) {
-        checks_.overlap.steps += view_.reads;
-        move_to(view_.at + 1);
-      }
-    } else {
-      // What memory holds says no more than it did when it was first there.
-      while (!is_at_end() && !changes(value_in_view()) && !(has_steps && value_in_view() == value_))
-        move_to(view_.at + 1);
-    }
-    if (is_tested() || !changes(value_)) observe();
-    view_.has_contested = !is_at_end() && changes(value_in_view());
-    if (view_.has_contested) contest();
-    view_.is_current = !lags || is_at_end() || view_.has_contested;
-    return view_.is_current ? std::nullopt : std::optional(value_in_view());
-  }
-
- private:
-  bool is_at_end() const { return view_.at >= count_; }
-  uint64_t value_in_view() const { return flag_.earlier[view_.at].change.before; }
-  bool is_tested() const { return instruction_.access.use != ValueUse::data; }
-  bool changes(uint64_t value) const { return would_change(instruction_, update_, lane_, value); }
-
-  void move_to(size_t at) {
-    view_.at = at;
-    view_.reads = 0;
-  }
-
-  void observe() {
-    if (is_at_end()) warp_.order().waits_for_value |= lane_bit(lane_);
-    if (view_.reads++ == 0) {
-      const SyncGraph::Node with_last = fits_ ? flag_.known_with_last : flag_.released;
-      const SyncGraph::Node known = is_at_end() ? with_last : flag_.earlier[view_.at].known;
-      observe_from_afar(warp_, lane_, known);
-      tell_later_kernels(known);
-    }
-    view_.known = warp_.order().known[lane_];
-  }
-
-  // What it has seen only because it could not be given less must not order them.
-  void tell_later_kernels(SyncGraph::Node known) const {
-    Predecessor& own = checks_.overlap.own;
-    if (checks_.overlap.sees_last_values || (count_ != 0 && !is_as_others_left_it())) {
-      own.saw_last_values = true;
-    } else {
-      own.learnt = checks_.order.graph.join(own.learnt, known);
-    }
-  }
-
-  // With no steps left, it asks only whether a write comes after all of the changes.
-  void skip_what_is_known(bool has_steps) {
-    SyncGraph& graph = checks_.order.graph;
-    const SyncGraph::Node known = graph.inherited(warp_.order().known[lane_]);
-    if (is_at_end() || (view_.reads != 0 && graph.inherited(view_.known) == known)) return;
-    const SyncGraph::Node nodes[] = {known, published(checks_)};
-    if (std::ranges::max(nodes) == SyncGraph::kNothing || (!has_steps && !changes(value_))) return;
-    const uint64_t searched = graph.searched();
-    const size_t least = has_steps ? view_.at : count_ - 1;
-    size_t end = count_;
-    const auto covers = [&](SyncGraph::Node node) {
-      const SharedFlag::Value& value = flag_.earlier[end - 1];
-      return covers_access(graph, node, *value.kernel, {value.change.block, value.change.write});
-    };
-    while (end > least && std::ranges::none_of(nodes, covers)) --end;
-    if (end > least) move_to(end);
-    checks_.overlap.steps += count_ - end + (graph.searched() - searched) / kNodesOfAStep;
-  }
-
-  bool is_as_others_left_it() const {
-    if (trail_.changes.empty() || value_ != flag_.last) return false;
-    const Time last = stamps::time(trail_.changes.back().write);
-    if (last >= checks_.timeline.start()) return false;
-    bool is_written = false, is_overwritten = false;  // an allocation may have taken another's place
-    target_.region->history->find_writes(target_.footprint->offset(lane_), trail_.size,
-                                         flag_.earlier.front().kernel->start, [&](Stamp write, size_t) {
-                                           is_written = true;
-                                           is_overwritten |= !stamps::is_strong(write) && stamps::time(write) > last;
-                                         });
-    return is_written && !is_overwritten;
-  }
-
-  // What one block learns from another stream holds for the kernels after it, so there all blocks must lag.
-  bool may_lag() const {
-    const LaunchOverlap& overlap = checks_.overlap;
-    if (is_at_end() || view_.is_current || overlap.sees_last_values) return false;
-    const bool is_ahead = checks_.timeline.is_ordered(flag_.earlier.front().kernel->end);
-    return (overlap.seed + (is_ahead ? warp_.block_order().number : 0)) % 4 != 0 && is_as_others_left_it();
-  }
-
-  bool is_new_value() const {
-    return std::none_of(
-        flag_.earlier.begin() + static_cast<ptrdiff_t>(view_.at), flag_.earlier.end(),
-        [&](const auto& earlier) { return earlier.change.before == value_ && !earlier.change.is_idle; });
-  }
-
-  // It would have changed the value in view.
-  void contest() {
-    const bool resets_counter = !is_tested() && has_last_ticket(warp_, address_);
-    if (changes(value_) && !resets_counter) supersede_tickets(checks_, address_);
-    if (!is_tested()) return;
-    checks_.overlap.sees_last_values = checks_.overlap.own.saw_last_values = true;
-    const auto add = [&](Contest::Kind kind) { add_contest(warp_, lane_, kind, address_); };
-    const bool is_lock = flag_.is_lock && !changes(update_(lane_, value_));
-    if (is_lock && changes(value_)) return add(Contest::Kind::lock);
-    const bool finds_lock_taken = is_lock && value_ != flag_.last;
-    if (instruction_.access.use == ValueUse::polled && !finds_lock_taken) {  // a wait, with this as its first look
-      move_to(count_);
-      return observe();
-    }
-    if (!changes(value_)) {
-      if (is_new_value() && value_ == flag_.last) add(Contest::Kind::defeat);
-      return;
-    }
-    if (is_new_value()) add(Contest::Kind::ticket);
-    if (static_cast<AtomicKind>(instruction_.mode) != AtomicKind::update) add(Contest::Kind::swap);
-  }
-
-  CheckedWarp& warp_;
-  LaunchChecks& checks_;
-  const Instruction& instruction_;
-  const Target& target_;
-  const int lane_;
-  const Address address_;
-  const uint64_t value_;  // in memory
-  const FlagTrail& trail_;
-  const SharedFlag& flag_;
-  const Update& update_;
-  const bool fits_;
-  const size_t count_;  // of the earlier values
-  FlagView& view_;
-};
 
 }  // namespace
 
-EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instruction, const Target& target,
-                                const Update& update) {
+SharedFlags::LastUse SharedFlags::last_use(Address flag) const {
+  const auto use = uses_.find(flag);
+  return use != uses_.end() ? use->second : LastUse{};
+}
+
+SharedFlags::LastUse& SharedFlags::use_by(Address flag, Predecessor& kernel) {
+  LastUse& use = uses_[flag];
+  if (use.writer != &kernel && use.tester != &kernel) kernel.flags.push_back(flag);
+  return use;
+}
+
+void SharedFlags::note_write(Address flag, Predecessor& kernel) {
+  LastUse& use = use_by(flag, kernel);
+  use.writer = &kernel;
+  use.write = ++numbered_;
+}
+
+void SharedFlags::note_test(Address flag, Predecessor& kernel) { use_by(flag, kernel).tester = &kernel; }
+
+void SharedFlags::forget_flags(Address first, size_t bytes) {
+  for (Address flag = first; flag < first + bytes; ++flag) uses_.erase(flag);
+}
+
+const Predecessor* SharedFlags::kernel_that_began_at(Time start) const {
+  const auto kernel = std::ranges::lower_bound(kernels_, start, {}, &Predecessor::start);
+  return kernel != kernels_.end() && (*kernel)->start == start ? kernel->get() : nullptr;
+}
+
+void SharedFlags::keep(std::shared_ptr<Predecessor> kernel) {
+  nodes_ += kernel->size();
+  kernels_.push_back(std::move(kernel));
+}
+
+// One that a programmatic launch may still overlap has another owner.
+void SharedFlags::forget_old_kernels(const Timeline& timeline) {
+  for (size_t index = kernels_.size() - std::min(kernels_.size(), kKernelsWithLateReads); index < kernels_.size();
+       ++index) {
+    if (kernels_[index].use_count() == 1) kernels_[index]->late_reads.clear();
+  }
+  const bool must_renumber = graph.newest() > kLargestNodeNumber;
+  for (; !kernels_.empty(); kernels_.pop_front()) {
+    const Predecessor& oldest = *kernels_.front();
+    const bool is_in_use =
+        kernels_.size() <= kRecentKernels && (!timeline.is_ordered(oldest.end) || kernels_.front().use_count() > 1);
+    const bool has_room = kernels_.size() <= kMostKernels && nodes_ <= (is_in_use ? kMostNodesInUse : kMostKeptNodes);
+    if (has_room && !must_renumber) return;
+    forget(oldest);
+  }
+  if (must_renumber) graph = {};
+}
+
+void SharedFlags::forget(const Predecessor& kernel) {
+  for (const Address flag : kernel.flags) {
+    LastUse& use = uses_[flag];
+    if (use.writer == &kernel) use.writer = nullptr;
+    if (use.tester == &kernel) use.tester = nullptr;
+    if (use.writer == nullptr && use.tester == nullptr) uses_.erase(flag);
+  }
+  nodes_ -= kernel.size();
+  forgotten_until_ = kernel.end;
+  graph.forget_until(kernel.last_node);
+}
+
+void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Target& target) {
   LaunchChecks& checks = warp.checks();
-  const MemoryAccess& access = instruction.access;
-  EarlierValues earlier;
-  LaneMask& waits = warp.order().waits_for_value;
-  waits = 0;
-  if (target.shared != nullptr || target.region == nullptr || !target.region->history ||
-      access.scope != Scope::device || (!update && is_volatile_data(access, target))) {
-    return earlier;
-  }
-  if (!update && access.use >= ValueUse::awaited) waits = target.footprint->lanes;
-  const bool has_steps = checks.overlap.steps < (warp.block_order().has_steps ? kMostSteps : kStepsForNewBlocks);
-  warp.block_order().has_steps = has_steps;
-  for (const int lane : EachLane(checks.trails.is_empty() ? 0 : target.footprint->lanes)) {
+  LaunchOverlap& overlap = checks.overlap;
+  const bool is_tested = acts_on_value(instruction);
+  overlap.has_tested_flag |= is_tested;
+  for (const int lane : EachLane(target.footprint->lanes & ~target.footprint->repeats)) {
     const Address address = target.address(lane);
-    const FlagTrail* trail = checks.trails.find(address);
-    if (trail == nullptr) continue;
-    const bool only_counts =
-        access.use == ValueUse::data && would_change(instruction, update, lane, value_at(target, lane));
-    if (only_counts && !has_given_tickets(checks.overlap, address)) continue;
-    const auto [flag, is_new] = checks.overlap.flags.try_emplace(address);
-    if (is_new) flag->second = retrace(checks, address, *trail);
-    if (flag->second.released == SyncGraph::kNothing) continue;
-    if (const auto read = FlagRead(warp, instruction, target, lane, *trail, flag->second, update).run(has_steps)) {
-      earlier.lanes |= lane_bit(lane);
-      earlier.values[lane] = *read;
+    ++overlap.questions;
+    if (checks.pauses != nullptr) checks.pauses->note_access(address);
+    const SharedFlags::LastUse last = checks.flags.last_use(address);
+    if (checks.past != nullptr) {
+      if (is_tested) note_rival(warp, instruction, lane, address, last.writer);
+      if (instruction.opcode != Opcode::load) note_rival(warp, instruction, lane, address, last.tester);
+      if (is_tested && last.tester != checks.own.get()) checks.flags.note_test(address, *checks.own);
     }
+    if (last.writer == nullptr || instruction.opcode == Opcode::store) continue;
+    if (last.writer != checks.own.get()) {
+      TakenFlag& taken = overlap.taken[address];
+      if (taken.write != last.write) taken = {last.write, take_over(checks, *last.writer, address)};
+    }
+    const auto taken = instruction.outputs.empty() ? overlap.taken.end() : overlap.taken.find(address);
+    if (taken == overlap.taken.end() || taken->second.unread == SyncGraph::kNothing) continue;
+    checks.own->learnt = checks.graph.join(checks.own->learnt, std::exchange(taken->second.unread, {}));
+    overlap.reliance.flags.insert(address);
   }
-  waits &= ~earlier.lanes;
-  return earlier;
+}
+
+void hand_on_flags(CheckedWarp& warp, const Instruction& write, const Target& target, LaneMask lanes,
+                   LaneMask changed) {
+  LaunchChecks& checks = warp.checks();
+  const bool may_take_lock = write.access.use != ValueUse::data && checks.program.releases_to_device;
+  for (const int lane : EachLane(lanes)) {
+    const Address address = target.address(lane);
+    if (checks.pauses != nullptr && has_lane(changed, lane)) checks.pauses->note_change(address);
+    const bool releases = write.access.releases || warp.order().fenced_for_device[lane] != SyncGraph::kNothing;
+    if (!releases && !may_take_lock && checks.flags.last_use(address).writer == nullptr) continue;
+    if (!checks.own->at_start) checks.own->at_start = published(checks);
+    checks.flags.note_write(address, *checks.own);
+  }
 }
 
 }  // namespace lockstep::vgpu

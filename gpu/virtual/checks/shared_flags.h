@@ -1,33 +1,63 @@
 // Flags, counters and locks that a kernel shares with others that may still be running: those ahead of a programmatic
-// launch, and those of other streams. That they have run to their end here must not count as an order.
+// launch, and those of other streams. Whoever reads one is ordered after what it has released, as within one kernel.
 //
-// A poll is given the flag's earlier values one by one, each with what had been released by then. So a thread that
-// looks once, or waits for too low a count, goes on as early as it could on a card. Under some seeds it sees the last
-// value at once, since a fault may lie on that path too.
-//
-// An atomic that would have changed an earlier value cannot be moved back, because the other kernel has run on what it
-// left. contests.h says what that one orders. Its thread has in fact come second, so the launch sees last values from
-// then on.
-//
-// What it can miss. Once a launch has written a flag, its threads get no earlier value of that one.
+// That holds for the order in which the kernels ran, which is one after the other. A launch notes where it has relied
+// on that order, and machine/rerun.h then tries others.
 #pragma once
 
-#include <functional>
+#include <deque>
+#include <memory>
+#include <unordered_map>
 
-#include "gpu/virtual/checks/state.h"
+#include "gpu/virtual/memory/target.h"
+#include "gpu/virtual/shadow/sync_graph.h"
+#include "gpu/virtual/shadow/timeline.h"
 
 namespace lockstep::vgpu {
 
-struct EarlierValues {
-  LaneMask lanes = 0;  // these read their value from here, and change nothing
-  std::array<uint64_t, kWarpSize> values;
+class CheckedWarp;
+struct Instruction;
+struct Predecessor;
+
+// Who used each flag last, and what that released, from one launch to the next.
+class SharedFlags {
+ public:
+  struct LastUse {
+    const Predecessor* writer = nullptr;
+    uint64_t write = 0;                   // its number
+    const Predecessor* tester = nullptr;  // one of its threads has acted on what it found there
+  };
+
+  LastUse last_use(Address flag) const;
+  void note_write(Address flag, Predecessor& kernel);
+  void note_test(Address flag, Predecessor& kernel);
+  void forget_flags(Address first, size_t bytes);
+
+  // Those that have used a flag, or made something known to later ones, the oldest first.
+  const std::deque<std::shared_ptr<Predecessor>>& kernels() const { return kernels_; }
+  const Predecessor* kernel_that_began_at(Time start) const;
+  void keep(std::shared_ptr<Predecessor> kernel);
+  void forget_old_kernels(const Timeline& timeline);  // as a launch begins
+  bool has_had_kernels() const { return !kernels_.empty() || forgotten_until_ != 0; }
+  Time forgotten_until() const { return forgotten_until_; }
+
+  SyncGraph graph;  // of those kernels and the current one
+
+ private:
+  LastUse& use_by(Address flag, Predecessor& kernel);
+  void forget(const Predecessor& kernel);
+
+  std::unordered_map<Address, LastUse> uses_;
+  std::deque<std::shared_ptr<Predecessor>> kernels_;
+  uint64_t numbered_ = 0;
+  size_t nodes_ = 0;
+  Time forgotten_until_ = 0;
 };
 
-inline bool may_share_flags(const CheckedWarp& warp) { return !warp.checks().overlap.kernels.empty(); }
-
-// Before an atomic, with what it would leave in the place of a value. Or with no function, before a strong load.
-using Update = std::function<uint64_t(int lane, uint64_t value)>;
-[[gnu::noinline]] EarlierValues read_shared_flags(CheckedWarp& warp, const Instruction& instruction,
-                                                  const Target& target, const Update& update);
+// For an atomic or volatile access to global memory. The first comes before it observes or raises any flag, and the
+// second after a write has raised them. `changed` has those of its lanes that alter memory.
+[[gnu::noinline]] void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Target& target);
+[[gnu::noinline]] void hand_on_flags(CheckedWarp& warp, const Instruction& write, const Target& target, LaneMask lanes,
+                                     LaneMask changed);
 
 }  // namespace lockstep::vgpu

@@ -7,10 +7,12 @@
 
 #include "gpu/virtual/checks/async_order.h"
 #include "gpu/virtual/checks/exposed_values.h"
-#include "gpu/virtual/checks/flag_trails.h"
 #include "gpu/virtual/checks/launch_findings.h"
 #include "gpu/virtual/checks/origins.h"
+#include "gpu/virtual/checks/reliance.h"
+#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/ir/value_uses.h"
+#include "gpu/virtual/memory/past_pages.h"
 #include "gpu/virtual/memory/target.h"
 #include "gpu/virtual/modules/program.h"
 #include "gpu/virtual/shadow/sync_graph.h"
@@ -57,7 +59,6 @@ struct WarpOrder {
   Nodes just_observed{};                          // for those, what that flag has released
   LaneMask has_waited = 0;                        // those known to come after the kernels ahead, in an early launch
   LaneMask has_triggered = 0;
-  LaneMask waits_for_value = 0;  // in this access: those that go on only with the last value of another kernel
   std::vector<RecentLoad> recent_loads;
   std::vector<CopySource> copy_sources;     // of the cp.async that it is issuing, if a trigger may follow
   std::pair<Time, Stamp> ended_products{};  // by the wgmma.wait_group that it is at: their last issue, and their end
@@ -69,35 +70,6 @@ struct WarpOrder {
 
 // After those that a program numbers, each warpgroup has a barrier.
 inline constexpr uint32_t kAllBarriers = limits::kBarriers + limits::kThreadsPerBlock / 128;
-
-// How far a thread has come through the values of a SharedFlag.
-struct FlagView {
-  size_t at = 0;                                // the index of the value whose release it has been given
-  uint64_t reads = 0;                           // of that value
-  SyncGraph::Node known = SyncGraph::kNothing;  // to the thread after the last of those
-  bool is_current = false;                      // it has been given what memory holds
-  bool has_contested = false;                   // in its last read
-};
-
-// An atomic that would have had another outcome before the other kernels' own. See contests.h.
-struct Contest {
-  enum class Kind : uint8_t {
-    ticket,
-    lock,
-    defeat,  // it found that another kernel had come first
-    swap,    // it took the value out, which may say where data lies
-  };
-
-  Kind kind;
-  Address flag;
-  Stamp outcome;  // stands for it in the sync graph, which then tells who knows of it, and who has acquired that
-};
-
-// If a flag is a lock: how many of a block's threads have taken it, and what the first found there.
-struct Hold {
-  uint32_t count = 0;
-  uint64_t free_value = 0;
-};
 
 struct BlockOrder {
   // A stretch of time in which the block ran.
@@ -115,11 +87,6 @@ struct BlockOrder {
   bool is_in_cluster = false;  // of several blocks
   bool is_early = false;       // these three are for early_launch.h
   Time first_wait = 0, first_trigger = 0;
-  std::map<std::pair<Address, uint32_t>, FlagView> views;  // by flag and thread
-  bool has_steps = false;                                  // it has begun to see earlier values
-  std::vector<Contest> contests;
-  std::map<Address, Hold> holds;
-  uint32_t loads_under_lock = 0;  // as load_bit() names them
   uint64_t cluster = 0;
   Time cluster_start = 0;
 
@@ -163,10 +130,10 @@ struct LaunchOrder {
         .second;
   }
 
-  SyncGraph graph;
   std::unordered_map<Flag, Raised, FlagHash> flags;
   std::unordered_map<Address, RelaxedStore> relaxed_stores;
   std::set<Site> raising_sites, polling_sites;  // of the volatile stores and the atomics that were used as flags
+  std::set<Site> awaiting_sites;                // of the loads that may wait for a value from a kernel ahead
   std::set<Site> cluster_sites;                 // of the atomics in global memory whose scope is the cluster
   bool has_fenced = false;
   std::vector<std::pair<Time, uint64_t>> turns;  // when each began, and which block's it was
@@ -175,57 +142,49 @@ struct LaunchOrder {
 // A kernel or a library's call that may still be running when a later kernel begins. See early_launch.h and
 // other_streams.h.
 struct Predecessor {
-  // Whoever takes the last ticket of all comes after what the other kernels have released at that counter.
-  struct Ticket {
-    uint64_t block = 0;
-    std::optional<std::pair<LaunchFindings::Key, Finding>> race;  // that its block has, if another ticket follows
-  };
+  bool has_relied() const { return relies_since != stamps::kLastTime; }
+  bool has_ended() const { return end != stamps::kLastTime; }
+  size_t size() const { return last_node - node_before + order.turns.size() + flags.size(); }
 
   StreamId stream = 0;
-  Time start = 0, end = 0;
-  int device = 0;
-  StreamClock after;                            // all that it follows, with or without an overlap
-  std::vector<Address> flags;                   // whose trails it is in
-  std::unordered_map<Address, Ticket> tickets;  // the latest that it took from each counter
+  Time start = 0, end = stamps::kLastTime;
+  StreamClock after;               // all that had ended when it began
+  std::vector<Time> starts_ahead;  // of the kernels that it may overlap by a programmatic launch
+  std::vector<Address> flags;      // that it has written or tested
   // The reads that blocks made after their trigger, by the base and the size of each allocation. That one's own history
   // would let later kernels' reads displace them.
   std::map<std::pair<Address, size_t>, AccessHistory> late_reads;
   // By base: all that a product of cuBLAS reads. They join `late_reads` only if a dependent kernel writes there.
   std::map<Address, std::vector<Range>> late_operands;
-  SyncGraph::Node published = SyncGraph::kNothing;  // what every later kernel comes after, in this one's graph
+
+  SyncGraph::Node node_before = SyncGraph::kNothing, last_node = SyncGraph::kNothing;  // of those that it has made
+  SyncGraph::Node published = SyncGraph::kNothing;  // what every later kernel comes after
   SyncGraph::Node learnt = SyncGraph::kNothing;     // of others through their flags, which holds once it has ended
-  bool saw_last_values = false;                     // which the kernels after it must then see too
-  std::unique_ptr<LaunchOrder> order;               // if it has published anything, or has had to do with flags
-  std::vector<AsyncWork> works;                     // likewise
+  std::optional<SyncGraph::Node> at_start;          // what others had published for it, once it has written a flag
+  Time relies_since = stamps::kLastTime;            // as in Reliance
+  LaunchOrder order;                                // these two are emptied at its end if nothing can need them
+  AsyncOrder async;
 };
 
-// What the other kernels have done to a flag, in this launch's graph.
-struct SharedFlag {
-  struct Value {
-    FlagTrail::Change change;  // that replaced it
-    const Predecessor* kernel;
-    SyncGraph::Node known;  // to whoever reads it
-  };
-
-  std::vector<Value> earlier;  // that this launch could find there
-  uint64_t last = 0;
-  SyncGraph::Node known_with_last = SyncGraph::kNothing;
-  SyncGraph::Node released = SyncGraph::kNothing;  // also by the atomics that left the last as it was
-  bool is_lock = false;
+// What another kernel's write to a flag has released.
+struct TakenFlag {
+  uint64_t write = 0;                            // its number
+  SyncGraph::Node unread = SyncGraph::kNothing;  // until a thread has read the flag
 };
 
 struct LaunchOverlap {
-  std::vector<Predecessor*> kernels;  // those ahead, and those of other streams that have flags; the oldest first
-  std::unordered_map<Address, SharedFlag> flags;
-  uint64_t seed = 0, flag_writes = 0;
-  uint64_t steps = 0;             // of work on the flags' earlier values
-  bool sees_last_values = false;  // since it, or a launch before it, may have come after the others
+  bool may_share_flags = false;
+  Time ordered_until = 0;  // nothing up to then can still be running
+  std::unordered_map<Address, TakenFlag> taken;
+  std::map<Time, SyncGraph::Node> starts;  // what any flag tells, by the start of the kernel that wrote it
+  bool has_tested_flag = false;
+  uint64_t questions = 0;  // about other kernels, as a measure of work
+  Reliance reliance;
 
   InFlight ahead;                                 // the oldest kernel first
-  SyncGraph::Node ends = SyncGraph::kNothing;     // all of their accesses
+  std::optional<SyncGraph::Node> ends;            // all of their accesses, once a thread has waited
   std::optional<SyncGraph::Node> published;       // by all of them, once it has been asked for
   InFlight* leaves = nullptr;                     // as in Queue
-  Predecessor own;                                // for the launches after this one
   std::map<uint64_t, bool> waits_before_trigger;  // by block
 };
 
@@ -236,13 +195,17 @@ struct LaunchChecks {
   Timeline& timeline;
   Origins& origins;
   ExposedValues& exposed;
-  FlagTrails& trails;
+  SharedFlags& flags;
+  PastPages* past;  // if the launch may have to be run again
+  Pauses* pauses;   // if it is being run again
   LaunchFindings findings;
   const bool finds_races = findings.wants(FindingKind::data_race) || findings.wants(FindingKind::stream_race);
   const bool finds_undefined = findings.wants(FindingKind::uninitialized_read);
-  LaunchOrder order;
+  const std::shared_ptr<Predecessor> own = std::make_shared<Predecessor>();  // for the launches after this one
+  SyncGraph& graph = flags.graph;
+  LaunchOrder& order = own->order;
+  AsyncOrder& async = own->async;
   Sample* sample = nullptr;  // while only some blocks run
-  AsyncOrder async;
   LaunchOverlap overlap;
 };
 

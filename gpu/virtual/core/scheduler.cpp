@@ -150,7 +150,10 @@ bool Scheduler::run_one(Occasion occasion, const Frontier& awaited) {
   const Turn turn{step.task,  step.track, step.mark,
                   step.after, occasion,   awaited.place(step.track) >= step.mark->place};
   if (witness_) witness_->begin(turn);
-  if (step.task.on_device) execute_(step.task, {step.device, step.track, clock});
+  const bool is_only_track = pending_ == submitted_.place(step.track) - tracks_[step.track].finished;
+  const bool has_company = tracks_.size() > 1 && !(turn.is_awaited && is_only_track);
+  if (step.task.on_device)
+    execute_(step.task, {.device = step.device, .stream = step.track, .clock = clock, .has_company = has_company});
   step.mark->time = clock.of(step.track);
   if (witness_) witness_->end(turn);
   if (step.task.on_host) {

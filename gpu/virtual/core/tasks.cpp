@@ -161,7 +161,7 @@ Task fill_task(Runtime& runtime, const char* call, const Range& range, uint32_t 
   const int owner = allocation ? allocation->device : host_thread().device;
   Task task{.on_device = [=, &runtime](const Queue& queue) {
     // Like a copy, a memset needs no peer access.
-    Operation operation = runtime.machine.begin(call, {owner, queue.stream, queue.clock});
+    Operation operation = runtime.machine.begin(call, queue.on(owner));
     std::byte* first = operation.write(range, "the destination", element_bytes);
     for (size_t row = 0; first && row < range.rows; ++row) {
       std::byte* bytes = first + row * range.pitch;

@@ -48,6 +48,12 @@ void FindingLog::add(Finding finding) {
   kept.count += finding.count;
 }
 
+void FindingLog::add_if_new(Finding finding) {
+  if (!index_.try_emplace(merge_key(finding), findings_.size()).second) return;
+  ++offered_;
+  findings_.push_back(std::move(finding));
+}
+
 void FindingLog::add_origins(Finding& finding) const {
   const bool is_of_a_launch = finding.rival.empty() && current_host_action() == kLaunched;
   if (is_of_a_launch) locate_on_host(finding, current_host_place(), kLaunched);

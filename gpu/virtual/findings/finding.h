@@ -40,6 +40,7 @@ class Checks {
   static Checks parse(std::string_view list);
 
   constexpr bool has(FindingKind kind) const { return (bits_ >> static_cast<int>(kind) & 1) != 0; }
+  constexpr Checks without(FindingKind kind) const { return Checks(bits_ & ~(1U << static_cast<int>(kind))); }
 
  private:
   constexpr explicit Checks(uint32_t bits) : bits_(bits) {}
@@ -93,6 +94,7 @@ class FindingLog {
   void select(Checks checks) { checks_ = checks; }
 
   void add(Finding finding);
+  void add_if_new(Finding finding);  // from another log, which has added the host's lines
   std::span<const Finding> all() const { return findings_; }
   std::vector<Finding> take();
   // Calls of add so far, whether they were kept, merged or dropped.

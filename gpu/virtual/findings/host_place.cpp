@@ -115,12 +115,14 @@ HostPlace host_place_of(const Backtrace& backtrace) {
 
 std::string_view current_host_action() { return thread_place.action.empty() ? kCalled : thread_place.action; }
 
-QueuedAt::QueuedAt(HostPlace place, std::string_view action) {
-  thread_place.queued_at = place;
-  thread_place.action = action;
-}
+QueuedAt::QueuedAt(HostPlace place, std::string_view action)
+    : outer_place_(std::exchange(thread_place.queued_at, place)),
+      outer_action_(std::exchange(thread_place.action, action)) {}
 
-QueuedAt::~QueuedAt() { thread_place.action = {}; }
+QueuedAt::~QueuedAt() {
+  thread_place.queued_at = outer_place_;
+  thread_place.action = outer_action_;
+}
 
 void locate_on_host(Finding& finding, HostPlace place, std::string_view action, const std::string& thread,
                     const std::string& function) {

@@ -23,6 +23,10 @@ class QueuedAt {
   QueuedAt(HostPlace place, std::string_view action);
   QueuedAt(const QueuedAt&) = delete;
   ~QueuedAt();
+
+ private:
+  HostPlace outer_place_;
+  std::string_view outer_action_;
 };
 
 // Appends the place's line and its nearest callers, if they are known.

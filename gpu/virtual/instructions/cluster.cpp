@@ -36,7 +36,10 @@ void decode_rank_of_address(Decoder& decoder) {
   decoder.emit_typed(give_rank, Type::u32, {decoder.take_type()}).opcode = Opcode::query;
 }
 
-void await_grids(Registers& registers, const Instruction&) { await_predecessors(warp_of(registers), registers.active); }
+void await_grids(Registers& registers, const Instruction&) {
+  Warp& warp = warp_of(registers);
+  if (!await_predecessors(warp, warp.active)) warp.held_back = warp.active;
+}
 
 void trigger(Registers& registers, const Instruction&) { let_dependents_start(warp_of(registers)); }
 
@@ -44,7 +47,7 @@ void decode_grid_dependency(Decoder& decoder) {
   const auto action = decoder.take_one_of({"wait", "launch_dependents"});
   if (!action) decoder.unsupported();
   decoder.translation().program().has_trigger |= action == 1;
-  decoder.emit(action == 0 ? await_grids : trigger, {}, {});
+  emit_control(decoder, Control::poll).handler = action == 0 ? await_grids : trigger;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/access.h"
-#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/interpreter/handlers.h"
 #include "gpu/virtual/interpreter/targets.h"
 
@@ -24,33 +23,20 @@ bool update_lane(Warp& warp, const Instruction& instruction, const Target& targe
   return has_changed;
 }
 
-void update_lanes(Warp& warp, const Instruction& instruction, const Target& target, LaneMask lanes, AtomicUpdate update,
-                  Atomic& event) {
+// Gives the lanes that have changed memory.
+LaneMask update_lanes(Warp& warp, const Instruction& instruction, const Target& target, AtomicUpdate update,
+                      LaneOrder order) {
   const size_t size = instruction.access.element_size;
+  LaneMask changed = 0;
   for (uint32_t turn = 0; turn < kWarpSize; ++turn) {
-    const int lane = event.order.lane(turn);
+    const int lane = order.lane(turn);
     if (!has_lane(target.footprint->lanes, lane)) continue;
-    event.before[lane] = event.after[lane] = value_at(target, lane);
-    if (!has_lane(lanes, lane)) continue;
     const bool is_changed = size == 4   ? update_lane<uint32_t>(warp, instruction, target, lane, update)
                             : size == 8 ? update_lane<uint64_t>(warp, instruction, target, lane, update)
                                         : update_lane<uint16_t>(warp, instruction, target, lane, update);
-    if (!is_changed) continue;
-    event.changed |= lane_bit(lane);
-    event.after[lane] = value_at(target, lane);
+    if (is_changed) changed |= lane_bit(lane);
   }
-}
-
-// Gives the lanes that have read an earlier value, which the atomic leaves as it is.
-[[gnu::noinline]] LaneMask read_earlier_values(Warp& warp, const Instruction& instruction, const Target& target,
-                                               AtomicUpdate update) {
-  const size_t size = instruction.access.element_size;
-  const EarlierValues earlier = read_shared_flags(warp, instruction, target, [&](int lane, uint64_t value) {
-    const uint64_t operand = low_bytes(warp.bits(instruction.inputs[1], lane), size);
-    return low_bytes(update(low_bytes(value, size), operand, warp.bits(instruction.inputs.back(), lane)), size);
-  });
-  for (const int lane : EachLane(earlier.lanes)) warp.set_bits(instruction.outputs[0], lane, earlier.values[lane]);
-  return earlier.lanes;
+  return changed;
 }
 
 }  // namespace
@@ -60,11 +46,10 @@ void run_atomic(Registers& registers, const Instruction& instruction, AtomicUpda
   Targets targets(warp, instruction, "atomic write");
   for (Target target; targets.next(target);) {
     on_access(warp, instruction, target, BeforeAtomic{});
-    const LaneMask lagging = may_share_flags(warp) ? read_earlier_values(warp, instruction, target, update) : 0;
-    Atomic event;
-    event.order = warp.launch().schedule().lane_order();
-    update_lanes(warp, instruction, target, ~lagging, target.shared != nullptr ? shared_update : update, event);
-    if ((event.changed | lagging) != 0) warp.launch().progress().note_change();
+    Atomic event{.order = warp.launch().schedule().lane_order()};
+    event.changed =
+        update_lanes(warp, instruction, target, target.shared != nullptr ? shared_update : update, event.order);
+    if (event.changed != 0) warp.launch().progress().note_change();
     on_access(warp, instruction, target, event);
   }
   for (const int lane : EachLane(targets.refused())) {

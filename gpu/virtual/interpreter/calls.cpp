@@ -25,6 +25,8 @@ void pass(Frame& to, const std::vector<Parameter>& places, const Frame& from, co
 }  // namespace
 
 Frame& Warp::new_frame(Function& function, LaneMask lanes) {
+  constexpr uint64_t kWorkOfACall = 64;
+  launch_->progress().work += kWorkOfACall + function.code.size();
   const auto spare = std::find_if(frames_.begin(), frames_.end(), [](const auto& frame) { return frame->lanes == 0; });
   Frame& frame = spare != frames_.end() ? **spare : *frames_.emplace_back(std::make_unique<Frame>());
   frame.start(function, lanes);

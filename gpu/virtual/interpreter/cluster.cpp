@@ -34,7 +34,7 @@ void leave_cluster(Warp& warp, Cluster& cluster, LaneMask lanes) {
   const Row& arrivals = warp.block().async().warps[warp.index()].cluster_arrivals;
   for (const int lane : EachLane(lanes)) cluster.arrived_threads -= arrivals.cells[lane] > cluster.ended_phases ? 1 : 0;
   cluster.live_threads -= std::popcount(lanes);
-  cluster.open.released = warp.checks().order.graph.join(cluster.open.released, release(warp, lanes));
+  cluster.open.released = warp.checks().graph.join(cluster.open.released, release(warp, lanes));
   try_to_end_phase(warp.launch(), cluster);
 }
 
@@ -61,7 +61,7 @@ void check_exit(Warp& warp, const AsyncBlock& async) {
                       "The next block gets that memory. Wait for the work before the last thread exits.");
   }
   if (async.visits.empty() || !checks.finds_races) return;
-  SyncGraph& graph = checks.order.graph;
+  SyncGraph& graph = checks.graph;
   SyncGraph::Node known = SyncGraph::kNothing;
   for (const WarpOrder& order : warp.block_order().warps) {
     for (const SyncGraph::Node node : order.known) known = graph.join(known, node);
@@ -162,7 +162,7 @@ void arrive_in_cluster(Registers& registers, const Instruction& instruction) {
   const bool is_relaxed = instruction.mode != 0;
   cluster.open.has_relaxed_arrival |= is_relaxed;
   const SyncGraph::Node released = is_relaxed ? fenced_for_cluster(warp, warp.active) : release(warp, warp.active);
-  cluster.open.released = warp.checks().order.graph.join(cluster.open.released, released);
+  cluster.open.released = warp.checks().graph.join(cluster.open.released, released);
   try_to_end_phase(warp.launch(), cluster);
 }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "gpu/virtual/checks/early_launch.h"
 #include "gpu/virtual/checks/ordering.h"
+#include "gpu/virtual/checks/overlap.h"
 #include "gpu/virtual/interpreter/block.h"
 #include "gpu/virtual/interpreter/transactions.h"
 #include "gpu/virtual/model/interrupted_launch.h"
@@ -15,7 +15,7 @@
 namespace lockstep::vgpu {
 namespace {
 
-constexpr size_t kSpareBlocks = 16;
+constexpr size_t kSpareBlocks = 16, kGridWorkspaceBytes = 64;
 constexpr uint64_t kMostBadAccesses = 1 << 20;
 
 uint64_t capacity_of(const Card& card, Program& program, const LaunchShape& shape) {
@@ -27,29 +27,46 @@ uint64_t capacity_of(const Card& card, Program& program, const LaunchShape& shap
 }  // namespace
 
 Launch::Launch(MachineState& machine, Program& program, const LaunchShape& shape, std::span<const std::byte> arguments,
-               const Queue& queue)
+               const Queue& queue, PastPages* past)
     : machine_(machine),
       program_(program),
       shape_(shape),
       arguments_(arguments),
+      device_(queue.device),
       capacity_(capacity_of(*machine.settings.card, program, shape)),
       schedule_(mixed(machine.settings.seed, machine.launches++), shape.grid.count() / shape.cluster.count(),
                 capacity_ / shape.cluster.count()),
-      checks_{program,         machine.timeline, machine.origins,
-              machine.exposed, machine.trails,   {machine.findings, *program.code_map(), shape_}} {
-  program.entry().set_arguments(arguments);
-  number_threads();
-  machine.patterns.make_room();
-  machine.device = queue.device;
-  machine.timeline.begin(queue.stream, queue.clock, program.code_map());
-  begin_overlap(checks_, queue, machine.can_overlap(), machine.settings.seed);
+      checks_{program,         machine.timeline,
+              machine.origins, machine.exposed,
+              machine.flags,   past,
+              machine.pauses,  {machine.findings, *program.code_map(), shape_}} {
+  if (machine.pauses == nullptr) machine.patterns.make_room();
+  resume(queue.stream, queue.clock);
+  begin_overlap(checks_, queue, machine.can_overlap());
 }
 
 Launch::~Launch() {
-  if (grid_workspace_ != nullptr) machine_.memory.remove_variable(*grid_workspace_);
+  if (grid_workspace_ != nullptr) {
+    machine_.flags.forget_flags(grid_workspace_->info.base,
+                                kGridWorkspaceBytes);  // the next launch's may lie there too
+    machine_.memory.remove_variable(*grid_workspace_);
+  }
   machine_.exposed.end_operation(machine_.origins);
   leave_in_flight(checks_);
   machine_.timeline.end();
+}
+
+void Launch::resume(StreamId stream, StreamClock& clock) {
+  program_.entry().set_arguments(arguments_);
+  number_threads();
+  machine_.device = device_;
+  machine_.timeline.begin(stream, clock, program_.code_map());
+  checks_.graph.set_launch(checks_.own->start);
+}
+
+uint64_t Launch::work() const {
+  constexpr uint64_t kWorkOfANode = 16, kWorkOfAQuestion = 16;
+  return progress_.work + nodes_ * kWorkOfANode + checks_.overlap.questions * kWorkOfAQuestion;
 }
 
 void Launch::number_threads() {
@@ -72,26 +89,42 @@ void Launch::number_threads() {
 
 LaunchOutcome Launch::run() {
   try {
-    machine_.sample ? run_sample(*machine_.sample) : run_blocks();
+    if (machine_.sample) {
+      run_sample(*machine_.sample);
+    } else {
+      while (std::unique_ptr<Block> block = next_block()) run_block(std::move(block));
+    }
   } catch (const Stopped&) {  // outcome_ says why
   }
   return kSurveys ? LaunchOutcome::completed : outcome_;
 }
 
-void Launch::run_blocks() {
-  while (std::unique_ptr<Block> block = next_block()) {
-    begin_turn(checks_, block->order());
-    const Block::Stop stop = block->run();
-    end_turn(checks_, block->order());
-    if (stop == Block::Stop::interrupted) {
-      interrupted_.push_back(std::move(block));
-    } else if (stop == Block::Stop::stalled) {
-      stalled_.push_back(std::move(block));
-    } else if (block->cluster) {
-      for (std::unique_ptr<Block>& member : retire_from_cluster(std::move(block))) keep_spare(std::move(member));
-    } else {
-      keep_spare(std::move(block));
-    }
+bool Launch::run_turn() {
+  try {
+    run_block(next_block());
+  } catch (const Stopped&) {
+    return false;
+  }
+  return schedule_.has_block() || !interrupted_.empty() || !triggered_.empty() || stalled_blocks() != 0;
+}
+
+void Launch::run_block(std::unique_ptr<Block> block) {
+  const bool had_triggered = block->order().first_trigger != 0;
+  const SyncGraph::Node node_before = checks_.graph.newest();
+  begin_turn(checks_, block->order());
+  const Block::Stop stop = block->run();
+  end_turn(checks_, block->order());
+  nodes_ += checks_.graph.newest() - node_before;
+  const bool triggers = !had_triggered && (block->order().first_trigger != 0 || stop == Block::Stop::finished);
+  triggers_ += triggers ? 1 : 0;
+  if (stop == Block::Stop::interrupted) {
+    (triggers && checks_.pauses != nullptr ? triggered_ : interrupted_).push_back(std::move(block));
+  } else if (stop == Block::Stop::stalled) {
+    stalled_.push_back(std::move(block));
+  } else if (block->cluster) {
+    for (std::unique_ptr<Block>& member : retire_from_cluster(std::move(block))) keep_spare(std::move(member));
+  } else {
+    keep_spare(std::move(block));
   }
 }
 
@@ -107,12 +140,16 @@ std::unique_ptr<Block> Launch::start_block(uint64_t number) {
   return block;
 }
 
+bool Launch::has_room() const {
+  const size_t resident = interrupted_.size() + triggered_.size() + stalled_blocks();
+  return schedule_.has_block() && resident + shape_.cluster.count() <= capacity_;
+}
+
 // Stalled blocks come last, and take turns.
 std::unique_ptr<Block> Launch::next_block() {
   std::unique_ptr<Block> block;
-  const size_t stalled = stalled_.size() - next_stalled_;
-  const bool has_room = schedule_.has_block() && interrupted_.size() + stalled + shape_.cluster.count() <= capacity_;
-  if (has_room && (interrupted_.empty() || schedule_.starts_block(interrupted_.size()))) {
+  const size_t stalled = stalled_blocks();
+  if (has_room() && (interrupted_.empty() || schedule_.starts_block(interrupted_.size()))) {
     stop_if_interrupted([&] { return findings().located({}, {}); });
     if (shape_.cluster.count() == 1) return start_block(schedule_.take_block());
     start_cluster(schedule_.take_block());
@@ -121,6 +158,9 @@ std::unique_ptr<Block> Launch::next_block() {
     const auto picked = interrupted_.begin() + static_cast<ptrdiff_t>(schedule_.pick_block(interrupted_.size()));
     block = std::move(*picked);
     interrupted_.erase(picked);
+  } else if (!triggered_.empty()) {
+    block = std::move(triggered_.back());
+    triggered_.pop_back();
   } else if (stalled != 0) {
     progress_.note_idle_turn(stalled);
     if (next_stalled_ >= stalled || progress_.is_deadlocked()) {
@@ -149,9 +189,9 @@ Region& Launch::argument_region() {
 }
 
 Address Launch::grid_workspace() {
-  constexpr size_t kSize = 64;
   if (grid_workspace_ == nullptr && shape_.cooperative) {
-    grid_workspace_ = machine_.memory.add_variable("the grid's barrier", kSize, MemoryKind::variable, device());
+    grid_workspace_ =
+        machine_.memory.add_variable("the grid's barrier", kGridWorkspaceBytes, MemoryKind::variable, device());
   }
   return grid_workspace_ != nullptr ? grid_workspace_->info.base : 0;
 }

@@ -14,17 +14,26 @@ namespace lockstep::vgpu {
 class Launch {
  public:
   Launch(MachineState& machine, Program& program, const LaunchShape& shape, std::span<const std::byte> arguments,
-         const Queue& queue);
+         const Queue& queue, PastPages* past = nullptr);
   Launch(const Launch&) = delete;
   ~Launch();
 
   LaunchOutcome run();
+  uint64_t work() const;  // so far; roughly, in instructions of a warp
+
+  // For a rerun, in which launches take turns. It must not end while it is paused.
+  bool run_turn();  // of one block. Gives false once the launch has ended
+  void pause() { machine_.timeline.end(); }
+  void resume(StreamId stream, StreamClock& clock);
+  size_t stalled_blocks() const { return stalled_.size() - next_stalled_; }
+  bool is_stalled() const { return stalled_blocks() != 0 && interrupted_.empty() && triggered_.empty() && !has_room(); }
+  bool has_triggered() const { return triggers_ == shape_.grid.count(); }
 
   MachineState& machine() const { return machine_; }
   Program& program() const { return program_; }
   CodeMap& code_map() const { return *program_.code_map(); }
   const LaunchShape& shape() const { return shape_; }
-  int device() const { return machine_.device; }
+  int device() const { return device_; }
   Schedule& schedule() { return schedule_; }
   Progress& progress() { return progress_; }
   LaunchChecks& checks() { return checks_; }
@@ -51,7 +60,8 @@ class Launch {
 
   Region& argument_region();
   void number_threads();
-  void run_blocks();
+  void run_block(std::unique_ptr<Block> block);
+  bool has_room() const;
   // sampled_launch.cpp
   void run_sample(Sample& sample);
   void run_alone(Sample& sample, uint64_t number);
@@ -68,14 +78,16 @@ class Launch {
   Program& program_;
   const LaunchShape shape_;
   const std::span<const std::byte> arguments_;
+  const int device_;
   const uint64_t capacity_;  // in resident blocks
   Schedule schedule_;
   Progress progress_;
   LaunchChecks checks_;
   LaunchOutcome outcome_ = LaunchOutcome::completed;
-  uint64_t bad_accesses_ = 0;
+  uint64_t bad_accesses_ = 0, triggers_ = 0, nodes_ = 0;
 
   std::vector<std::unique_ptr<Block>> interrupted_, stalled_;
+  std::vector<std::unique_ptr<Block>> triggered_;  // in a rerun they wait there, so that the dependents can begin early
   size_t next_stalled_ = 0;
 
   std::vector<std::byte> argument_bytes_;

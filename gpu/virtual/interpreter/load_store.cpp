@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include "gpu/virtual/checks/access.h"
-#include "gpu/virtual/checks/shared_flags.h"
 #include "gpu/virtual/interpreter/gather.h"
 #include "gpu/virtual/interpreter/handlers.h"
 #include "gpu/virtual/interpreter/targets.h"
@@ -117,16 +116,6 @@ void prefetch(Warp& warp, const Instruction& instruction, const Target& target) 
   }
 }
 
-[[gnu::noinline]] void poll_beside_other_kernels(Warp& warp, const Instruction& instruction, const Target& target) {
-  const EarlierValues earlier = read_shared_flags(warp, instruction, target, {});
-  load_from(warp, instruction, target);
-  const int unused_bits = instruction.mode != 0 ? 64 - 8 * instruction.access.element_size : 0;
-  for (const int lane : EachLane(earlier.lanes))
-    warp.set_bits(instruction.outputs[0], lane,
-                  static_cast<int64_t>(earlier.values[lane] << unused_bits) >> unused_bits);
-  if (earlier.lanes != 0) warp.launch().progress().note_change();
-}
-
 void load(Registers& registers, const Instruction& instruction) {
   Warp& warp = warp_of(registers);
   const bool polls = instruction.control == Control::poll;
@@ -134,11 +123,7 @@ void load(Registers& registers, const Instruction& instruction) {
   for (Target target; targets.next(target);) {
     if (polls && target.region != nullptr) note_poll(warp.launch(), *target.region);
     prefetch(warp, instruction, target);
-    if (polls && may_share_flags(warp)) [[unlikely]] {
-      poll_beside_other_kernels(warp, instruction, target);
-    } else {
-      load_from(warp, instruction, target);
-    }
+    load_from(warp, instruction, target);
   }
   for (const int lane : EachLane(targets.refused())) {
     for (const Slot output : instruction.outputs) warp.set_bits(output, lane, 0);

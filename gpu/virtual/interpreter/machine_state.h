@@ -32,7 +32,9 @@ struct MachineState {
   Timeline timeline;
   Origins origins;
   ExposedValues exposed;
-  FlagTrails trails;
+  SharedFlags flags;
+  PastPages past;
+  Pauses* pauses = nullptr;        // in a rerun
   bool judges_copies = true;       // for what they give the host
   std::unique_ptr<Sample> sample;  // while only some blocks run
   AccessPatterns patterns;

@@ -15,7 +15,15 @@ class Progress {
     ++memory_version_;
     idle_turns_ = 0;
   }
-  void note_exit() { idle_turns_ = 0; }
+  void note_exit() {
+    ++exits_;
+    idle_turns_ = 0;
+  }
+  void note_life_elsewhere() { idle_turns_ = 0; }  // in a launch that runs beside this one
+  uint64_t exits() const { return exits_; }
+  bool is_idle() const { return idle_turns_ != 0; }
+
+  uint64_t work = 0;  // roughly, the instructions that warps have run
 
   bool has_seen(uint64_t fingerprint) {
     if (seen_.size() == kMostStates) seen_.clear();
@@ -37,7 +45,7 @@ class Progress {
   static constexpr size_t kMostStates = 1 << 19;
   static constexpr uint64_t kIdleRounds = 32;
 
-  uint64_t memory_version_ = 1, idle_turns_ = 0, blocks_ = 0;
+  uint64_t memory_version_ = 1, exits_ = 0, idle_turns_ = 0, blocks_ = 0;
   std::unordered_set<uint64_t> seen_;
 };
 

@@ -13,7 +13,7 @@ namespace lockstep::vgpu {
 namespace {
 
 // In rounds of a loop: how often it is looked at, and how often it gives way even though it is getting somewhere.
-constexpr uint32_t kSampleEvery = 1024, kIdlePollsPerTurn = 64, kLongestTurn = 1 << 16;
+constexpr uint32_t kSampleEvery = 1024, kIdlePollsPerTurn = 64, kBusyPollsPerTurn = 16, kLongestTurn = 1 << 16;
 
 uint64_t hashed(uint64_t hash, const std::byte* bytes, size_t size) {
   for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
@@ -29,11 +29,14 @@ uint64_t hashed(uint64_t hash, const std::byte* bytes, size_t size) {
 // At a backward branch: whether these lanes should let all others run before they go on.
 bool Warp::should_rest(const Instruction& branch, LaneMask lanes) {
   Progress& progress = launch_->progress();
+  progress.work += &branch - &frame_->function->code[branch.target] + 1;
   const bool has_polled = std::exchange(spin_.has_polled, false);
   const bool is_quiet = std::exchange(spin_.memory_version, progress.memory_version()) == progress.memory_version();
   const bool polls_in_vain = has_polled && is_quiet;
   const bool is_sampled = ++spin_.loops % kSampleEvery == 0;
   spin_.has_polled_lately |= has_polled;
+  // In a rerun, a wait that changes memory or reads the clock may be waiting for a kernel that stands still.
+  if (has_polled && !is_quiet && checks_->pauses != nullptr && ++spin_.idle_polls % kBusyPollsPerTurn == 0) return true;
   if (!polls_in_vain && !is_sampled && !progress.is_in_doubt()) return false;
 
   if (is_sampled) {

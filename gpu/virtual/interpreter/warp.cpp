@@ -215,7 +215,7 @@ Switch Warp::hand_over(const Instruction& instruction, LaneMask lanes) {
       last_poll_ = site(instruction);
       park({held_back, frame_, &instruction, Path::State::resting});
       park(lanes & ~std::exchange(held_back, 0), next);
-      return launch_->schedule().after_poll();
+      return checks_->pauses != nullptr && checks_->pauses->is_due ? Switch::block : launch_->schedule().after_poll();
     case Control::collective:
       if (const LaneMask waiting = meet(instruction); waiting != 0) finish_collectives();
       break;

@@ -137,7 +137,6 @@ enum class ValueUse : uint8_t {
   tested,   // it can decide a branch
   counted,  // it can decide how often a loop with a counter goes round
   awaited,  // it can decide whether a loop goes on
-  polled,   // and that loop does nothing but wait
 };
 
 // What makes an access: a thread, its cp.async, or a bulk copy or wgmma that it has issued.
@@ -158,10 +157,6 @@ struct MemoryAccess {
   Agent agent = Agent::thread;
   bool reaches_cluster = false;  // its shared address may be another block's
   bool is_mbarrier = false;
-  // As passes/find_dependents.cpp has it: whether an atomic can decide that it happens, or where. Then the loads that
-  // can decide either.
-  bool depends_on_atomic = true, is_placed_by_atomic = true;
-  uint32_t depends_on_loads = ~0U;
   uint32_t number = 0;  // among those of its function, or that of its TileRun
 
   uint32_t size() const { return uint32_t{element_size} * elements; }
@@ -194,8 +189,5 @@ struct alignas(64) Instruction {
   std::vector<Slot> outputs, inputs;
   MemoryAccess access;
 };
-
-// Loads that share a bit cannot be told apart.
-inline uint32_t load_bit(const Instruction& load) { return 1U << load.site % 32; }
 
 }  // namespace lockstep::vgpu

@@ -22,7 +22,7 @@ unity_group(effects instructions/atomic instructions/call instructions/control i
 unity_group(reals instructions/approximate instructions/convert instructions/floating instructions/half
             instructions/half_cells instructions/matrix_product instructions/narrow_product instructions/tile_product
             instructions/wide_product)
-unity_group(hopper checks/async_work checks/contests checks/early_launch checks/other_streams checks/proxies
+unity_group(hopper checks/async_work checks/early_launch checks/other_streams checks/overlap checks/proxies
             checks/shared_flags interpreter/bulk_copy interpreter/cluster interpreter/transactions instructions/bulk
             instructions/cluster instructions/warpgroup)
 if(CMAKE_UNITY_BUILD)

@@ -8,6 +8,7 @@
 #include "gpu/virtual/interpreter/block.h"
 #include "gpu/virtual/interpreter/launch.h"
 #include "gpu/virtual/interpreter/machine_state.h"
+#include "gpu/virtual/machine/recent_operations.h"
 #include "gpu/virtual/model/float_environment.h"
 #include "gpu/virtual/model/launch_shape.h"
 #include "gpu/virtual/model/sample.h"
@@ -34,7 +35,12 @@ MachineState::MachineState(Settings settings) : settings(std::move(settings)), f
 }
 MachineState::~MachineState() = default;
 
-Machine::Machine(Settings settings) : state_(std::make_unique<MachineState>(std::move(settings))) { set_card(card()); }
+Machine::Machine(Settings settings)
+    : state_(std::make_unique<MachineState>(std::move(settings))),
+      recent_(std::make_unique<RecentOperations>(*state_)) {
+  set_card(card());
+  state_->memory.before_free = [this](const Region& region) { recent_->before_free(region); };
+}
 Machine::~Machine() = default;
 
 FindingLog& Machine::findings() { return state_->findings; }
@@ -50,6 +56,8 @@ void Machine::reseed(uint64_t seed) {
   state_->settings.seed = seed;
   state_->launches = state_->cycles = 0;
   state_->timeline.forget();
+  state_->flags = {};
+  recent_->restart();
   state_->memory.restart();
   state_->memory.poison.reseed(seed);
   for (Region* region : state_->memory.live()) region->defined.forget_origins();
@@ -71,6 +79,7 @@ Sample* Machine::sample() const { return state_->sample.get(); }
 
 void Machine::reset_device(int device) {
   report_exposed_values();
+  recent_->clear();
   AddressSpace& memory = state_->memory;
   for (Region* region : memory.live()) {
     if (region->info.device == device && !memory.is_variable(*region)) memory.free(*region);
@@ -109,7 +118,7 @@ bool Machine::free(Address base) {
 bool Machine::free(Address base, const Queue& queue) {
   if (Region* region = state_->memory.holding(base); region != nullptr && region->info.base == base) {
     region->set_accessible({0, region->info.size}, true);
-    Operation operation = begin("a stream-ordered free", {region->info.device, queue.stream, queue.clock});
+    Operation operation = begin("a stream-ordered free", queue.on(region->info.device));
     for (const auto& [offset, length] : region->history->touched_pages()) {
       operation.write({base + offset, length}, "the memory");
     }
@@ -225,12 +234,18 @@ std::span<std::byte> Machine::unchecked(Address address, size_t size) {
   return {region.data + (address - region.info.base), size};
 }
 
+void Machine::expect_write(Address address, size_t size) {
+  const Region& region = region_holding(state_->memory, address, size);
+  recent_->before_write(region, address - region.info.base, size);
+}
+
 Module& Machine::load(std::vector<std::string> ptx, int device, bool is_relocatable) {
   return *state_->modules.emplace_back(
       std::make_unique<Module>(std::move(ptx), device, state_->memory, state_->ledger, compile, is_relocatable));
 }
 
 void Machine::unload(Module& module) {
+  recent_->restart();
   std::erase_if(state_->modules, [&](const auto& loaded) { return loaded.get() == &module; });
 }
 
@@ -242,6 +257,7 @@ Kernel* Machine::kernel(Module& module, std::string_view name) {
     throw could_not_check(fmt::format("{} cannot run: {}", short_kernel_name(program->code_map()->name()),
                                       not_built_for(card(), target)));
   }
+  recent_->expect(*program);
   return &program->kernel();
 }
 
@@ -263,6 +279,7 @@ CodeLedger& Machine::ledger() { return state_->ledger; }
 void Machine::set_mutant(uint64_t function, uint32_t number) {
   const CodeLedger::Mutant before = std::exchange(state_->ledger.mutant, {function, number});
   if (before == state_->ledger.mutant) return;
+  recent_->restart();
   const FloatEnvironment environment(Rounding::nearest);
   for (const auto& module : state_->modules) module->decode_again(std::array{before.function, function});
 }
@@ -288,7 +305,22 @@ LaunchOutcome Machine::launch(const Kernel& kernel, const LaunchShape& shape, st
       sampled != nullptr && !sampled->admits(program.code_map()->name(), program.entry().code.size(), running)) {
     return LaunchOutcome::completed;
   }
-  return Launch(*state_, program, running, arguments, queue).run();
+  if (!recent_->make_room(queue, &program)) return Launch(*state_, program, running, arguments, queue).run();
+
+  std::optional<Launch> launch(std::in_place, *state_, program, running, arguments, queue, &state_->past);
+  RecentOperation& kept = recent_->add(queue);
+  kept.program = &program;
+  kept.shape = running;
+  kept.arguments.assign(arguments.begin(), arguments.end());
+  kept.number = state_->launches - 1;
+  kept.starts_ahead = launch->checks().own->starts_ahead;
+  const LaunchOutcome outcome = launch->run();
+  kept.end = state_->timeline.now();
+  kept.work = launch->work();
+  Reliance reliance = launch->checks().overlap.reliance;
+  launch.reset();
+  outcome == LaunchOutcome::completed ? recent_->settle(std::move(reliance)) : recent_->clear();
+  return outcome;
 }
 
 Operation Machine::begin(std::string_view name, const Queue& queue) {
@@ -296,11 +328,12 @@ Operation Machine::begin(std::string_view name, const Queue& queue) {
   if (found == state_->operation_names.end()) {
     found = state_->operation_names.emplace(name, std::make_shared<CodeMap>(std::string(name))).first;
   }
+  const bool is_kept = recent_->make_room(queue, nullptr);
   state_->device = queue.device;
   state_->timeline.begin(queue.stream, queue.clock, found->second);
   if (state_->sample) state_->sample->begin_operation();
   if (state_->sample && name.starts_with("cublas")) state_->sample->admits(found->first, 0, {});
-  return {*state_, queue};
+  return {*state_, queue, is_kept ? &recent_->add(queue) : nullptr};
 }
 
 }  // namespace lockstep::vgpu

@@ -15,9 +15,11 @@ namespace lockstep::vgpu {
 
 class CodeLedger;
 class CodeMap;
+class RecentOperations;
 class Sample;
 struct DeviceTouches;
 struct MachineState;
+struct RecentOperation;
 
 // A copy, a memset or a library call, from Machine::begin until it goes out of scope. Each access is checked for
 // bounds, lifetime, device and stream races; a refused one makes a finding and gives null or false.
@@ -52,9 +54,10 @@ class Operation {
 
  private:
   friend class Machine;
-  Operation(MachineState& state, const Queue& queue);
+  Operation(MachineState& state, const Queue& queue, RecentOperation* kept);
 
   MachineState& state_;
+  RecentOperation* kept_;                   // null unless it may be run again
   std::shared_ptr<Predecessor> in_flight_;  // null if no kernel can overlap it
   bool triggers_early_ = false;
 };
@@ -120,6 +123,7 @@ class Machine {
   void mark_accessible(Address address, size_t size, bool accessible);
   std::optional<size_t> first_undefined(Address address, size_t size) const;  // as an offset from `address`
   std::span<std::byte> unchecked(Address address, size_t size);               // no check sees what is done to these
+  void expect_write(Address address, size_t size);  // before they are changed for an operation that has yet to begin
 
   // Loads one PTX text, or links several (-rdc), for one device. Function bodies are read when first needed.
   Module& load(std::vector<std::string> ptx, int device = 0, bool is_relocatable = false);
@@ -143,6 +147,7 @@ class Machine {
 
  private:
   std::unique_ptr<MachineState> state_;
+  std::unique_ptr<RecentOperations> recent_;
 };
 
 }  // namespace lockstep::vgpu

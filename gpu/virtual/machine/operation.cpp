@@ -5,6 +5,7 @@
 
 #include "gpu/virtual/interpreter/machine_state.h"
 #include "gpu/virtual/machine/machine.h"
+#include "gpu/virtual/machine/rerun.h"
 #include "gpu/virtual/machine/undefined_operands.h"
 #include "gpu/virtual/model/sample.h"
 #include "gpu/virtual/shadow/stream_race.h"
@@ -88,9 +89,14 @@ class Operand final : public Judge {
     return true;
   }
 
-  void check_races() {
+  // Before the bytes move.
+  void check_races(RecentOperation* kept) {
     const Checks checks = machine_.findings.checks();
     if (region_ == nullptr || !checks.has(FindingKind::stream_race)) return;
+    if (kept != nullptr) {
+      kept->operands.push_back({range_, kind_});
+      if (writes(kind_)) for_each_row([&](size_t offset) { machine_.past.save(*region_, offset, range_.width); });
+    }
     if (DeviceTouches* touches = region_->touches) {
       if (region_->info.kind != MemoryKind::managed) touches->allocations.insert(region_->info.base);
       for_each_row([&](size_t offset) {
@@ -203,7 +209,14 @@ bool sample_copy(Sample& sample, const Operand& target, const Operand& source, c
 
 }  // namespace
 
-Operation::Operation(MachineState& state, const Queue& queue) : state_(state) {
+std::byte* access_again(MachineState& machine, const RecentOperation::Operand& recent) {
+  Operand operand(machine, recent.range, "an operand", recent.kind);
+  if (operand.region() == nullptr || !operand.is_valid_or_in_host()) return nullptr;
+  operand.check_races(nullptr);
+  return operand.bytes();
+}
+
+Operation::Operation(MachineState& state, const Queue& queue, RecentOperation* kept) : state_(state), kept_(kept) {
   if (queue.leaves == nullptr || !state.can_overlap()) return;
   in_flight_ = std::make_shared<Predecessor>(Predecessor{queue.stream, state.timeline.start()});
   *queue.leaves = {{in_flight_}, queue.clock};
@@ -231,7 +244,7 @@ const std::byte* Operation::carry(const Range& range, std::string_view role, siz
   if (range.is_empty()) return nothing();
   Operand operand(state_, range, role, AccessKind::read);
   if (!operand.is_usable(alignment)) return nullptr;
-  operand.check_races();
+  operand.check_races(kept_);
   if (in_flight_ && triggers_early_)
     in_flight_->late_operands[operand.region()->info.base].push_back(simplified(range));
   operand.tell_sample();
@@ -244,7 +257,7 @@ std::byte* Operation::write(const Range& range, std::string_view role, size_t al
   if (!operand.is_usable(alignment)) return nullptr;
   operand.tell_sample();
   if (is_left_out()) return nullptr;
-  operand.check_races();
+  operand.check_races(kept_);
   operand.define();
   return operand.bytes();
 }
@@ -257,8 +270,8 @@ bool Operation::copy(const Range& to, const Range& from) {
   const bool is_source_valid = source.is_valid_or_in_host(), is_target_valid = target.is_valid_or_in_host();
   if (!is_source_valid || !is_target_valid) return false;
   if (state_.sample && !sample_copy(*state_.sample, target, source, to)) return true;
-  source.check_races();
-  target.check_races();
+  source.check_races(kept_);
+  target.check_races(kept_);
   if (target.region() != nullptr && target.region() == source.region())
     check_overlap(state_, *target.region(), to, from);
   const std::vector<UndefinedRun> undefined = undefined_after_copy(state_, target.region(), to, source.region(), from);

@@ -83,10 +83,10 @@ Region* AddressSpace::register_host(void* memory, size_t size, int device) {
 void AddressSpace::release_storage(Region& region) {
   const AllocationInfo& info = region.info;
   if (info.kind == MemoryKind::device || info.kind == MemoryKind::managed) allocated_[info.device] -= info.size;
-  if (is_mapped_in_host(info.kind)) {
-    host_.unmap(region.data, info.size);
-  } else if (info.kind != MemoryKind::registered) {
+  if (!region.is_host_visible()) {
     free_storage(region.data, info.size);
+  } else if (is_mapped_in_host(info.kind)) {
+    host_.unmap(region.data, info.size);
   }
   managed_.erase(info.base);
   region.mark_freed();
@@ -99,7 +99,17 @@ void AddressSpace::erase(Address base) {
   spare_slots_.insert(index);
 }
 
+void AddressSpace::imitate(const AddressSpace& original, Copy copy) {
+  original_ = &original;
+  copy_ = std::move(copy);
+  capacity = original.capacity;
+  slots_.resize(original.slots_.size());
+  allocated_ = original.allocated_;
+  peers_ = original.peers_;
+}
+
 void AddressSpace::free(Region& region) {
+  if (before_free) before_free(region);
   release_storage(region);
   if (region.info.kind == MemoryKind::registered) return erase(region.info.base);  // it is the host's again
   freed_.push_back(region.info.base);
@@ -125,6 +135,15 @@ bool AddressSpace::overlaps_scattered(Address base, size_t size) const {
   const auto after = scattered_.lower_bound(base);
   if (after != scattered_.end() && after->first - base < size) return true;
   return after != scattered_.begin() && base - std::prev(after)->first < std::prev(after)->second->info.size;
+}
+
+Region* AddressSpace::near_otherwise(Address address) const {
+  const uint64_t index = slot_of(address) - kFirstAllocationSlot;
+  const Region* original = original_ != nullptr ? original_->near(address) : nullptr;
+  if (original == nullptr) return index < slots_.size() ? nullptr : nearest_scattered(address);
+  std::unique_ptr<Region>& copy = index < slots_.size() ? slots_[index] : scattered_[original->info.base];
+  if (!copy) copy = copy_(*original);
+  return copy.get();
 }
 
 Region* AddressSpace::nearest_scattered(Address address) const {

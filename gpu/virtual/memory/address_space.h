@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -31,6 +32,11 @@ class AddressSpace {
   Region* add_variable(std::string name, size_t size, MemoryKind kind, int device);
   Region* register_host(void* memory, size_t size, int device);
 
+  // For a space that is still empty. It then has the other's regions, each of which is copied when it is first used.
+  using Copy = std::function<std::unique_ptr<Region>(const Region&)>;
+  void imitate(const AddressSpace& original, Copy copy);
+
+  std::function<void(const Region&)> before_free;
   void free(Region& region);
   void remove_variable(Region& region);
   // Forgets what was freed, and numbers new allocations from the start.
@@ -39,7 +45,7 @@ class AddressSpace {
   // The region that the address most likely came from, even if it is out of bounds or freed.
   Region* near(Address address) const {
     const uint64_t index = addresses::slot_of(address) - addresses::kFirstAllocationSlot;
-    return index < slots_.size() ? slots_[index].get() : nearest_scattered(address);
+    return index < slots_.size() && slots_[index] ? slots_[index].get() : near_otherwise(address);
   }
   // The same, among device allocations alone.
   Region* allocation_near(Address address) const {
@@ -62,6 +68,7 @@ class AddressSpace {
   Poison poison;
 
  private:
+  Region* near_otherwise(Address address) const;
   Region* nearest_scattered(Address address) const;
   bool is_reachable_from_afar(const Region& region, int device) const;
   bool overlaps_scattered(Address base, size_t size) const;
@@ -69,8 +76,10 @@ class AddressSpace {
   void release_storage(Region& region);
   void erase(Address base);
 
-  std::vector<std::unique_ptr<Region>> slots_;            // device allocations
-  std::map<Address, std::unique_ptr<Region>> scattered_;  // all others
+  mutable std::vector<std::unique_ptr<Region>> slots_;            // device allocations
+  mutable std::map<Address, std::unique_ptr<Region>> scattered_;  // all others
+  const AddressSpace* original_ = nullptr;                        // whose copies enter those two as they are asked for
+  Copy copy_;
   std::set<size_t> spare_slots_;
   std::set<Address> variables_;
   std::deque<Address> freed_;

@@ -18,6 +18,8 @@ class StreamClock {
  public:
   Time of(StreamId stream) const { return stream < times_.size() ? times_[stream] : 0; }
 
+  StreamId streams() const { return static_cast<StreamId>(times_.size()); }
+
   void advance(StreamId stream, Time time) {
     if (stream >= times_.size()) times_.resize(stream + 1);
     times_[stream] = std::max(times_[stream], time);

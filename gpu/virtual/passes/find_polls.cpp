@@ -54,17 +54,6 @@ bool tests_counter(const Function& function, const Writers& writers, const Loop&
   return std::ranges::any_of(writers[branch.guard.row][0]->inputs, counts);
 }
 
-bool only_waits(const Function& function, const Loop& loop) {
-  constexpr uint32_t kLongestWait = 256;
-  if (loop.end - loop.head > kLongestWait) return false;
-  const std::span body(&function.code[loop.head], loop.end - loop.head);
-  return std::ranges::any_of(body, is_strong_read) && std::ranges::none_of(body, [](const Instruction& instruction) {
-           const bool swaps =
-               instruction.opcode == Opcode::atomic && static_cast<AtomicKind>(instruction.mode) != AtomicKind::update;
-           return swaps || (instruction.is_access() && instruction.control != Control::poll);
-         });
-}
-
 // What each instruction's guard is used for. A branch may repeat a loop, leave one or skip some.
 std::vector<ValueUse> find_guard_uses(Function& function, const Writers& writers) {
   std::vector<Loop> loops;
@@ -85,18 +74,12 @@ std::vector<ValueUse> find_guard_uses(Function& function, const Writers& writers
     Loop& loop = decided.front();
     loop.is_counted &= at < loop.head || tests_counter(function, writers, loop, function.code[at]);
   });
-  // For each loop, how many of those before it make more than that use of a value.
-  std::vector<uint32_t> above_counted{0}, above_awaited{0};
-  for (const Loop& loop : loops) {
-    above_counted.push_back(above_counted.back() + (loop.is_counted ? 0 : 1));
-    above_awaited.push_back(above_awaited.back() + (!loop.is_counted && only_waits(function, loop) ? 1 : 0));
-  }
+  std::vector<uint32_t> uncounted_before{0};
+  for (const Loop& loop : loops) uncounted_before.push_back(uncounted_before.back() + (loop.is_counted ? 0 : 1));
   std::vector<ValueUse> uses(function.code.size(), ValueUse::tested);
   for_each_decision([&](uint32_t at, std::span<Loop> decided) {
     const size_t first = decided.data() - loops.data(), end = first + decided.size();
-    const ValueUse use = above_awaited[end] != above_awaited[first]   ? ValueUse::polled
-                         : above_counted[end] != above_counted[first] ? ValueUse::awaited
-                                                                      : ValueUse::counted;
+    const ValueUse use = uncounted_before[end] != uncounted_before[first] ? ValueUse::awaited : ValueUse::counted;
     uses[at] = std::max(uses[at], use);
   });
   return uses;

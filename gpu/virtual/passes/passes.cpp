@@ -18,7 +18,6 @@ Function compile(Program& program, Module::Definition definition) {
   find_value_uses(function);
   mark_unset_registers(function);
   find_polls(program, function);
-  find_dependents(function);
   find_replicas(function);
   // Without optimisation, nvcc keeps accumulators in memory, and ptxas waits for each wgmma at once.
   if (!program.module().unit(definition.unit).is_debug) follow_accumulators(function);

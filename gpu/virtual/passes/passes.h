@@ -11,7 +11,6 @@ Function compile(Program& program, Module::Definition definition);
 void find_value_uses(Function& function);  // first, while the code is as it was decoded
 void mark_unset_registers(Function& function);
 void find_polls(const Program& program, Function& function);
-void find_dependents(Function& function);  // after find_polls
 void find_replicas(Function& function);
 void follow_accumulators(Function& function);
 void fold_constants(Function& function);

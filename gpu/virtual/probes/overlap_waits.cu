@@ -202,6 +202,95 @@ __global__ void ask_under_the_lock(int* out, int* in, bool) {
 
 PROBE(lock_guards_the_news_that_data_is_ready, "clean") { run(fill_and_lock, ask_under_the_lock, true); }
 
+__global__ void wait_under_the_lock(int* out, int* in, bool is_right) {
+  if (is_right) cudaGridDependencySynchronize();
+  under_the_lock([] { cudaGridDependencySynchronize(); });
+  out[threadIdx.x] = in[threadIdx.x];
+}
+
+PROBE(dependent_kernel_waits_while_it_holds_the_lock, "deadlock") { run(fill_and_lock, wait_under_the_lock, false); }
+PROBE(dependent_kernel_waits_before_it_takes_the_lock, "clean") { run(fill_and_lock, wait_under_the_lock, true); }
+
+__global__ void try_the_lock(int* out, int*, bool is_right) {
+  out[threadIdx.x] = threadIdx.x + 1;
+  if (threadIdx.x != 0) return;
+  const bool has_it = atomicCAS(&flag, 0, 1) == 0;
+  __threadfence();
+  if (has_it || !is_right) ++guarded;  // <- fault
+  __threadfence();
+  if (has_it) atomicExch(&flag, 0);
+}
+
+PROBE(dependent_kernel_ignores_that_the_lock_was_taken, "stream-race") { run(fill_and_lock, try_the_lock, false); }
+PROBE(dependent_kernel_gives_up_if_the_lock_is_taken, "clean") { run(fill_and_lock, try_the_lock, true); }
+
+__device__ int tickets;
+
+__device__ void count_in_turn() {
+  if (threadIdx.x == 0) {
+    const int own = atomicAdd(&tickets, 1);
+    while (look() != own) {
+    }
+    ++guarded;
+    __threadfence();
+    atomicAdd(&flag, 1);
+  }
+  __syncthreads();
+}
+
+__global__ void fill_and_take_a_turn(int*, int* in, bool) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  in[threadIdx.x] = threadIdx.x + 1;  // <- fault
+  __syncthreads();
+  count_in_turn();
+}
+
+__global__ void take_a_turn(int* out, int* in, bool is_right) {
+  count_in_turn();
+  if (is_right) cudaGridDependencySynchronize();
+  out[threadIdx.x] = in[threadIdx.x];  // <- fault
+}
+
+PROBE(ticket_lock_stands_for_a_wait, "stream-race") { run(fill_and_take_a_turn, take_a_turn, false); }
+PROBE(ticket_lock_guards_only_its_counter, "clean") { run(fill_and_take_a_turn, take_a_turn, true); }
+
+__global__ void arrive_and_await_a_count(int* out, int* in, bool is_right) {
+  count_once();
+  while (look() < kTiles + is_right) {
+  }
+  out[threadIdx.x] = in[threadIdx.x];  // <- fault
+}
+
+PROBE(dependent_kernel_forgets_its_own_arrival, "stream-race") {
+  run(count_each_tile, arrive_and_await_a_count, false);
+}
+PROBE(dependent_kernel_counts_its_own_arrival, "clean") { run(count_each_tile, arrive_and_await_a_count, true); }
+
+__global__ void wait_unless_late(int* out, int* in, bool is_right) {
+  __shared__ bool is_late;
+  if (threadIdx.x == 0) {
+    is_late = atomicAdd(&flag, 1) >= (is_right ? kTiles : kTiles - 1);
+    __threadfence();
+  }
+  __syncthreads();
+  if (!is_late) cudaGridDependencySynchronize();
+  out[threadIdx.x] = in[threadIdx.x];  // <- fault
+}
+
+PROBE(last_ticket_but_one_also_skips_the_wait, "stream-race") { run(count_each_tile, wait_unless_late, false); }
+PROBE(only_the_last_ticket_skips_the_wait, "clean") { run(count_each_tile, wait_unless_late, true); }
+
+__global__ void index_by_the_count(int* out, int* in, bool is_right) {
+  const int last = look() - 1;
+  cudaGridDependencySynchronize();
+  out[threadIdx.x] = threadIdx.x + 1 + (in[is_right ? max(last, 0) : last] < 0);  // <- fault
+}
+
+PROBE(dependent_kernel_takes_the_count_to_be_positive, "out-of-bounds") {
+  run(count_each_tile, index_by_the_count, false);
+}
+PROBE(dependent_kernel_allows_for_a_count_of_zero, "clean") { run(count_each_tile, index_by_the_count, true); }
+
 __global__ void store_a_length(int*, int* in, bool) {
   cudaTriggerProgrammaticLaunchCompletion();
   if (threadIdx.x == 0) in[0] = kTiles;  // <- fault

@@ -90,6 +90,56 @@ PROBE(streams_add_under_one_lock, "clean") {
   EXPECT(sum.is_all(kStreams * 3 * 2));
 }
 
+PROBE(streams_add_under_one_lock_thousands_of_times, "clean") {
+  constexpr int kRounds = 1500;
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  on_each_stream([&](int, cudaStream_t stream) {
+    for (int round = 0; round < kRounds; ++round) add_under_a_lock<<<1, 1, 0, stream>>>(lock, sum);
+  });
+  EXPECT(sum.is_all(kStreams * kRounds));
+}
+
+// So many launches make the first ones run before the last is queued.
+PROBE(lock_was_last_held_too_many_kernels_ago, "unchecked", kVirtualOnly) {
+  const Buffer<int> locks(2, 0), sums(2, 0);
+  const Stream first, second;
+  add_under_a_lock<<<1, 1, 0, first>>>(locks, sums);
+  for (int round = 0; round < 3000; ++round) add_under_a_lock<<<1, 1, 0, first>>>(locks + 1, sums + 1);
+  add_under_a_lock<<<1, 1, 0, second>>>(locks, sums);
+  OK(cudaDeviceSynchronize());
+}
+
+// All that it does would show if a rerun were not kept apart, or began with other values than the first run.
+__global__ void use_scratch_under_a_lock(int* lock, int* sum, int* scratch, const int* table) {
+  auto* step = static_cast<int*>(malloc(sizeof(int)));
+  *step = table[(*scratch)++];
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  *sum += *step;
+  __threadfence();
+  atomicExch(lock, 0);
+  free(step);
+}
+
+PROBE(streams_with_one_lock_allocate_overwrite_and_free, "clean") {
+  constexpr int kRounds = 3;
+  const Buffer<int> lock(1, 0), table(1, 1);
+  const Pinned sum(1);
+  *sum.data() = 0;
+  on_each_stream([&](int, cudaStream_t stream) {
+    for (int round = 0; round < kRounds; ++round) {
+      int* scratch;
+      OK(cudaMallocAsync(&scratch, round == 1 ? 8 << 20 : sizeof(int), stream));
+      OK(cudaMemsetAsync(scratch, 0, sizeof(int), stream));
+      use_scratch_under_a_lock<<<1, 1, 0, stream>>>(lock, sum.data(), scratch, table);
+      OK(cudaMemsetAsync(scratch, 0x7f, sizeof(int), stream));
+      OK(cudaFreeAsync(scratch, stream));
+    }
+  });
+  EXPECT(*sum.data() == kStreams * kRounds);
+}
+
 // The length is tested, so it looks like a flag. Each block has a bit of the lock, and a list.
 __global__ void append_under_a_bit(int* lock, volatile int* lengths) {
   const int bit = 1 << blockIdx.x;
@@ -148,6 +198,29 @@ PROBE(reductions_on_several_streams_reset_their_own_counters, "clean") {
   EXPECT(counts.is_all(0));
 }
 
+__global__ void reduce_by_last_block(int* parts, int* count, int* sum) {
+  parts[blockIdx.x] = 1;  // <- fault
+  __threadfence();
+  if (atomicAdd(count, 1) != gridDim.x - 1) return;
+  __threadfence();
+  for (int part = 0; part < gridDim.x; ++part) *sum += parts[part];  // <- fault
+  __threadfence();
+  atomicExch(count, 0);
+}
+
+void reduce_on_each_stream(bool shares_counter) {
+  constexpr int kBlocks = 8;
+  const Buffer<int> parts(kStreams * kBlocks, 0), counts(kStreams, 0), sums(kStreams, 0);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    reduce_by_last_block<<<kBlocks, 1, 0, stream>>>(parts + own * kBlocks, counts + (shares_counter ? 0 : own),
+                                                    sums + own);
+  });
+  EXPECT(shares_counter || sums.is_all(kBlocks));
+}
+
+PROBE(reductions_on_several_streams_count_their_blocks_together, "data-race") { reduce_on_each_stream(true); }
+PROBE(reductions_on_several_streams_count_their_blocks_apart, "clean") { reduce_on_each_stream(false); }
+
 __global__ void use_around_a_lock(int* lock, int* value, int* seen) {
   if (seen == nullptr) *value = 1;  // <- fault
   while (atomicCAS(lock, 0, 1) != 0) {
@@ -191,6 +264,38 @@ void look_from_other_streams(bool heeds_flag) {
 
 PROBE(stream_reads_whatever_the_flag_says, "stream-race") { look_from_other_streams(false); }
 PROBE(stream_reads_only_if_the_flag_is_raised, "clean") { look_from_other_streams(true); }
+
+PROBE(stream_reads_what_was_cleared_before_the_flag_whatever_it_says, "stream-race") {
+  const Buffer<int> values(2, 0), flag(1, 0), seen(kStreams, 1);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    if (own == 0) OK(cudaMemsetAsync(values + 1, 0, sizeof(int), stream));
+    publish_or_look<<<1, 1, 0, stream>>>(values + (own != 0), flag, own == 0 ? nullptr : seen + own, false);
+  });
+}
+
+// Each lane has an element and a flag.
+__global__ void publish_or_look_by_lane(int* values, volatile int* flags, int* seen, bool heeds_own_flag) {
+  const int lane = threadIdx.x;
+  if (seen == nullptr) {
+    values[lane] = 1;  // <- fault
+    __threadfence();
+    flags[lane] = 1;
+  } else if (flags[heeds_own_flag ? lane : 0] != 0) {
+    __threadfence();
+    seen[lane] = values[lane];  // <- fault
+  }
+}
+
+void look_by_lane(bool heeds_own_flag) {
+  const Buffer<int> values(32, 0), flags(32, 0), seen(32 * kStreams, 1);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    publish_or_look_by_lane<<<1, 32, 0, stream>>>(values, flags, own == 0 ? nullptr : seen + 32 * own, heeds_own_flag);
+  });
+  if (heeds_own_flag) EXPECT(seen.is_all(1));
+}
+
+PROBE(all_lanes_heed_the_first_lanes_flag_from_another_stream, "stream-race") { look_by_lane(false); }
+PROBE(each_lane_heeds_its_own_flag_from_another_stream, "clean") { look_by_lane(true); }
 
 __global__ void raise_and_look(volatile int* flag, int* is_raised, bool raises) {
   __threadfence();

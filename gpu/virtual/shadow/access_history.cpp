@@ -322,8 +322,18 @@ class AccessHistory::Visit {
     }
   }
 
-  [[gnu::noinline]] void check_rivals(const Page& page, Cells cells) {
+  [[gnu::noinline]] void check_rivals(Page& page, Cells cells) {
     for (const Chain& chain : page.others) check(page, chain, cells, stamps::first_at(timeline_->floor()));
+    if (kind_ != AccessKind::write || !who_.may_know_other_kernels) return;
+    // The write stands for them from now on, since the flags that ordered it after them will be forgotten.
+    for (Chain& chain : page.others) {
+      for (Pair& pair : chain.pairs) {
+        for (Stamp* plane : {pair.first.get(), pair.second.get()}) {
+          if (plane != nullptr) std::fill_n(plane + cells.first, cells.count, 0);
+        }
+        pair.summary.crowded &= ~cells.parts;
+      }
+    }
   }
 
   void check(const Page& page, const Chain& chain, const Cells& cells, Stamp floor) {
@@ -354,12 +364,12 @@ class AccessHistory::Visit {
   }
 
   // An earlier operation's stamps of one time all get the same answer, unless that depends on the value that each lane
-  // stores over them.
+  // stores over them, or on the flags that it has read.
   bool has_one_answer(Stamp earlier) const {
     const Time time = stamps::time(earlier);
     const bool lanes_overwrite =
         lane_shift_ != kOneLane && kind_ == AccessKind::write && stamps::kind(earlier) == AccessKind::write;
-    return time < start_ && (!lanes_overwrite || timeline_->is_ordered(time));
+    return time < start_ && (!(lanes_overwrite || who_.may_know_other_kernels) || timeline_->is_ordered(time));
   }
 
   [[gnu::noinline]] void consult(const Page& page, const Stamp* plane, Cells cells, Stamp floor) {

@@ -75,7 +75,8 @@ struct Accessor {
   Stamp barrier = 0;              // the block's, below this
   Stamp warp_sync = 0;            // the warp's, below this
   bool may_order_blocks = false;  // fences are in use, so a block's access may come to be ordered before another's
-  bool is_async = false;          // it goes through the async proxy
+  bool may_know_other_kernels = false;  // through flags, of which each lane may have read its own
+  bool is_async = false;                // it goes through the async proxy
 };
 
 // Settles what the stamps alone leave open.

@@ -33,10 +33,10 @@ Finding stream_race(const Timeline& timeline, Stamp earlier, Stamp later, Severi
 
     bool is_call() const { return operation->code->frames(stamps::site(access)).empty(); }
     // Kernels come before calls.
-    auto rank() const { return std::tuple(is_call(), operation->code->name(), operation->stream); }
+    auto rank() const { return std::tuple(is_call(), operation->code->name(), operation->shown_stream); }
     Party party() const {
       return {operation->code.get(), stamps::site(access), action_of(access),
-              fmt::format("stream {}", operation->stream)};
+              fmt::format("stream {}", operation->shown_stream)};
     }
   };
   // Which side ran first is up to the seed, so it has no say in the wording.
@@ -48,8 +48,8 @@ Finding stream_race(const Timeline& timeline, Stamp earlier, Stamp later, Severi
                   .kernel = own.code->name(),
                   .message = fmt::format("{} by {} on stream {} and {} on stream {}, with nothing to order them",
                                          conflict_text(second.access, first.access, severity, place),
-                                         short_kernel_name(own.code->name()), own.stream,
-                                         short_kernel_name(other.code->name()), other.stream),
+                                         short_kernel_name(own.code->name()), own.shown_stream,
+                                         short_kernel_name(other.code->name()), other.shown_stream),
                   .advice = "Put both on one stream, or make one stream wait for an event that the other records."};
   const auto looks_synchronous = [](const Timeline::Entry& operation) {
     return operation.code->name().starts_with("cudaMemcpy") && !operation.code->name().ends_with("Async");

@@ -1,4 +1,4 @@
-// The happens-before order that fences, flags and partial barriers make within one launch.
+// The happens-before order that fences, flags and partial barriers make, within a launch and between launches.
 //
 // How it works. Vector clocks over a million threads would be too large to copy, so what a thread knows is one node of
 // a graph. A release adds a node that covers the releaser's earlier accesses and points to what it knew. A thread that
@@ -6,8 +6,8 @@
 // race, from the newest node back to the time of the earlier access. checks/ordering.cpp says what releases, observes
 // and acquires.
 //
-// A launch that overlaps earlier ones adopts nodes from their graphs. Each node also names the adopted part of what it
-// covers, so a question about an earlier launch does not search this one's history.
+// Launches that share flags use each other's nodes. Each node also names the part of what it covers that came from
+// other launches, so a question about one of those does not search the current one's history.
 //
 // Source. The order is a simplified form of the one in the chapter "Memory Consistency Model" of the PTX manual.
 //
@@ -43,21 +43,27 @@ class SyncGraph {
     Time atomic_time = 0;  // for those lanes' atomic accesses, such as the one that raised the flag
     Time read_time = 0;    // for those lanes' reads
     Stamp store = 0;       // one volatile store, which whoever reads its value is ordered after
-    Time launch = 0;       // if the accesses are those of an earlier launch, when that began
+    Time launch = 0;       // if the accesses are those of another launch, when that began
   };
 
+  // Names the launch that makes nodes and asks questions from now on, by when it began.
+  void set_launch(Time start);
   // `known` is what the releasing threads had observed themselves.
   Node release(const Release& release, Node known);
   Node join(Node a, Node b);
   bool covers(Node known, uint64_t block, Stamp access, Time launch = 0);
 
-  size_t size() const { return entries_.size(); }
-  uint64_t searched() const { return searched_; }  // nodes, by all questions together
+  // Nothing, unless it covers some access after that time.
+  Node if_later_than(Time time, Node node) const { return holds(node) && at(node).horizon > time ? node : kNothing; }
+  // The part of it that other launches have made known.
+  Node inherited(Node node) const {
+    return !holds(node) ? kNothing : at(node).maker == launch_ ? at(node).inherited : node;
+  }
 
-  // A node that covers, from `since` on, what `node` does in the graph of the launch that began at `launch`.
-  Node adopt(const SyncGraph& other, Time launch, Node node, Time since);
-  // The part of it that is about earlier launches.
-  Node inherited(Node node) const { return node == kNothing ? kNothing : entries_[node - 1].inherited; }
+  // Nodes are numbered in order. Those that are forgotten cover nothing.
+  Node newest() const { return forgotten_ + static_cast<Node>(entries_.size()); }
+  void forget_until(Node last);
+  void forget_after(Node last);  // their numbers are used again
 
  private:
   // One access may ask of what its thread knows, of what its block has acquired in either scope, and of an older state.
@@ -69,7 +75,7 @@ class SyncGraph {
     Time horizon = 0;  // nothing from here on is covered by this node or those behind it
     std::array<uint32_t, kSearches> reached_by{};
     Node inherited = kNothing;
-    uint64_t identity = 0;  // if it was adopted: the launch that made it, and its number there
+    Time maker = 0;
   };
 
   // It goes back in time only as far as its questions have needed.
@@ -77,18 +83,24 @@ class SyncGraph {
     Node root = kNothing;
     uint32_t number = 0;
     uint64_t last_use = 0;
-    std::priority_queue<std::pair<Time, Node>> frontier;
+    std::vector<Node> frontier;
+    std::priority_queue<std::pair<Time, Node>> postponed;  // by horizon
     std::unordered_map<uint64_t, std::vector<Node>> seen_by_block;
   };
 
+  bool holds(Node node) const { return node > forgotten_; }
+  const Entry& at(Node node) const { return entries_[node - forgotten_ - 1]; }
+  bool covers_itself(Node node, Stamp access, Time launch) const;
   Node add(const Release& release, Node a, Node b);
   Search& search_from(Node root);
   void reach(Search& search, Node node);
+  void end_searches();
 
-  std::vector<Entry> entries_;                  // node 1 comes first
-  std::vector<Search> searches_;                // the latest
-  std::unordered_map<uint64_t, Node> adopted_;  // by identity, so that a node which comes by two ways is held once
-  uint64_t questions_ = 0, searched_ = 0;
+  std::vector<Entry> entries_;
+  std::vector<Search> searches_;  // the latest
+  Node forgotten_ = kNothing, launch_began_after_ = kNothing;
+  Time launch_ = 0;
+  uint64_t questions_ = 0;
 };
 
 }  // namespace lockstep::vgpu

@@ -25,6 +25,11 @@ void Timeline::begin(StreamId stream, StreamClock& clock, std::shared_ptr<const 
   }
 }
 
+void Timeline::set_identity(Time operation, StreamId shown_stream) {
+  entries_.back().operation = operation;
+  entries_.back().shown_stream = shown_stream;
+}
+
 void Timeline::end() {
   clock_->advance(current().stream, now_);
   latest_.advance(current().stream, now_);

@@ -19,9 +19,14 @@ class Timeline {
     StreamId stream;
     std::shared_ptr<const CodeMap> code;
     HostPlace place;  // where it was queued
+    // In a rerun, an operation has an entry for each of its turns, and a stream of its own.
+    Time operation = start;  // the start of its first
+    StreamId shown_stream = stream;
   };
 
   void begin(StreamId stream, StreamClock& clock, std::shared_ptr<const CodeMap> code);
+  // For the current entry, in a rerun.
+  void set_identity(Time operation, StreamId shown_stream);
   void end();
   void forget();
 
@@ -30,6 +35,7 @@ class Timeline {
 
   const Entry& current() const { return entries_.back(); }
   Time start() const { return start_; }
+  const StreamClock& clock() const { return *clock_; }
   // Everything before this is ordered before the current operation.
   Time floor() const { return floor_; }
   // For a time before start().

@@ -178,6 +178,7 @@ int lockstep_vgpu_reach_operands(const char* name, const int64_t* words, int64_t
       if (const size_t extent = tensor.extent(); extent > 0) {
         const auto allocation = machine.allocation_at(tensor.address);
         if (!allocation || extent > allocation->base + allocation->size - tensor.address) refuse_operand(call, tensor);
+        if (tensor.is_written) machine.expect_write(tensor.address, extent);
         std::byte* first = machine.unchecked(tensor.address, extent).data();
         const size_t offset = tensor.address - allocation->base;
         if (Sample* sample = machine.sample()) sample->reach({*allocation, first - offset, offset, offset + extent});

@@ -111,7 +111,7 @@ class TensorMemory final : public Framework {
       blocks_.erase(base);
       const auto allocation = runtime_.machine.allocation_at(base);
       if (!allocation) return;
-      runtime_.machine.begin("PyTorch's reuse of a freed tensor", {allocation->device, queue.stream, queue.clock})
+      runtime_.machine.begin("PyTorch's reuse of a freed tensor", queue.on(allocation->device))
           .write({base, allocation->size}, "the memory");
       runtime_.machine.free(base);
     };

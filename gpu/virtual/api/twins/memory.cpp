@@ -59,7 +59,7 @@ Task allocation_task(Runtime& runtime, DevicePointer& pointer, size_t size, int 
   return {.on_device = [&machine = runtime.machine, base, size, device](const Queue& queue) {
     if (!machine.allocation_at(base)) return;
     machine.mark_accessible(base, size, true);
-    machine.begin(LOCKSTEP_TWIN("cudaMallocAsync", "cuMemAllocAsync"), {device, queue.stream, queue.clock})
+    machine.begin(LOCKSTEP_TWIN("cudaMallocAsync", "cuMemAllocAsync"), queue.on(device))
         .write({base, std::min(size, kWatchedAtAllocation)}, "the allocation");
     machine.mark_undefined(base, size);
   }};
