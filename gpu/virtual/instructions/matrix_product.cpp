@@ -1,6 +1,9 @@
 // D = A * B + C on the tensor cores: mma and wmma.mma.
+#include "gpu/virtual/instructions/matrix_product.h"
+
 #include <limits>
 
+#include "gpu/virtual/instructions/common_product.h"
 #include "gpu/virtual/instructions/float_bits.h"
 #include "gpu/virtual/instructions/fragment.h"
 #include "gpu/virtual/instructions/table.h"
@@ -176,11 +179,34 @@ uint64_t dot(Type result, Mode mode, MatrixLine a, MatrixLine b, double start) {
   }
 }
 
+// Products of 16 x 8 x 16 with one A are a single wider one, for which A is widened once.
+constexpr size_t kMostInARow = 8, kRegistersOfA = 4, kRegistersOfB = 2, kRegistersOfD = 4;
+
+void multiply_row(Warp& warp, ProductForm form, std::span<const Instruction> products) {
+  const uint32_t *a[kRegistersOfA], *b[kRegistersOfB * kMostInARow], *c[kRegistersOfD * kMostInARow];
+  uint32_t* d[kRegistersOfD * kMostInARow];
+  for (size_t i = 0; i < kRegistersOfA; ++i) a[i] = warp.cells<uint32_t>(products[0].inputs[1 + i]);
+  for (size_t column = 0; column < products.size(); ++column) {
+    const Slot *b_slots = &products[column].inputs[1 + kRegistersOfA], *c_slots = b_slots + kRegistersOfB;
+    for (size_t i = 0; i < kRegistersOfB; ++i) b[i * products.size() + column] = warp.cells<uint32_t>(b_slots[i]);
+    for (size_t i = 0; i < kRegistersOfD; ++i) {
+      c[kRegistersOfD * column + i] = warp.cells<uint32_t>(c_slots[i]);
+      d[kRegistersOfD * column + i] = warp.cells<uint32_t>(products[column].outputs[i]);
+    }
+  }
+  form.n *= products.size();
+  multiply_tiles({form.shape(), {form.a, a}, {form.b, b}, form.d, c, d});
+  warp.done_ahead = products.size() - 1;
+}
+
 void multiply_common_matrices(Registers& registers, const Instruction& instruction) {
   constexpr size_t kMostInputs = 32, kMostOutputs = 8;
   Warp& warp = warp_of(registers);
+  if (warp.take_done_ahead()) return;
   if (warp.active != kAllLanes) return rounded<multiply_matrices>(warp, instruction);
   const auto form = std::bit_cast<ProductForm>(warp.bits(instruction.inputs[0], 0));
+  if (instruction.target != 0 && warp.can_run_ahead())
+    return multiply_row(warp, form, {&instruction, instruction.target + 1});
   const uint32_t* inputs[kMostInputs];
   uint32_t* d[kMostOutputs];
   const size_t line_bytes = size_t{form.k} * size_of(form.a);
@@ -292,6 +318,34 @@ void decode_matrix_product(Decoder& decoder) {
       emit_warp_wide(decoder, is_fast ? multiply_common_matrices : rounded<multiply_matrices>, outputs, inputs);
   product.mode = mode;
   product.flow = Flow::shuffled;
+}
+
+void find_rows_of_products(Function& function) {
+  const Registers constants{{nullptr, function.constants.data()}};
+  const auto is_narrow = [&](const Instruction& product) {
+    if (product.handler != multiply_common_matrices || product.is_guarded) return false;
+    const auto form = std::bit_cast<ProductForm>(constants.bits(product.inputs[0], 0));
+    return form.n == 8 && is_common_product({form.shape(), {form.a}, {form.b}, form.d});
+  };
+  const auto is_same = [](Slot a, Slot b) { return a.bank == b.bank && a.row == b.row; };
+  const auto changes = [&](const Instruction& product, const std::vector<Slot>& slots) {
+    return std::ranges::find_first_of(product.outputs, slots, is_same) != product.outputs.end();
+  };
+  const auto fit = [&](const Instruction& a, const Instruction& b) {
+    return constants.bits(a.inputs[0], 0) == constants.bits(b.inputs[0], 0) && a.mode == b.mode &&
+           std::equal(&a.inputs[1], &a.inputs[1 + kRegistersOfA], &b.inputs[1], is_same) && !changes(a, b.inputs) &&
+           !changes(a, b.outputs) && !changes(b, a.inputs);
+  };
+  std::vector<Instruction>& code = function.code;
+  for (size_t first = 0, end = 1; first < code.size(); first = end++) {
+    if (!is_narrow(code[first])) continue;
+    const auto joins = [&](const Instruction& earlier) { return fit(earlier, code[end]); };
+    while (end < code.size() && end - first < kMostInARow && is_narrow(code[end]) &&
+           std::all_of(&code[first], &code[end], joins)) {
+      ++end;
+    }
+    code[first].target = end - first - 1;
+  }
 }
 
 InstructionRows matrix_product_rows() {

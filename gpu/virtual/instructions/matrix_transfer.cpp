@@ -75,7 +75,10 @@ class StoredMatrix {
   Type register_type() const { return fragment_.register_type(); }
 
   void load(Slot output, uint32_t index) {
-    if (is_register_contiguous()) return emit_load(decoder_, space_, pointer(index, 0), register_type(), {output});
+    if (is_register_contiguous()) {
+      emit_load(decoder_, space_, pointer(index, 0), register_type(), {output});
+      return;
+    }
     std::vector<Slot> parts;
     for (uint32_t part = 0; part < fragment_.elements_per_register(); ++part) {
       parts.push_back(decoder_.temporary(part_type()));

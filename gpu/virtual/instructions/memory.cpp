@@ -151,8 +151,8 @@ constexpr InstructionRow kMemoryRows[] = {
 
 InstructionRows memory_rows() { return kMemoryRows; }
 
-void emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs) {
-  emit_load(decoder, MemoryAccess{.space = space}, from, type, std::move(outputs));
+Instruction& emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs) {
+  return emit_load(decoder, MemoryAccess{.space = space}, from, type, std::move(outputs));
 }
 
 void emit_store(Decoder& decoder, Space space, Decoder::Pointer to, Type type, std::vector<Slot> values) {

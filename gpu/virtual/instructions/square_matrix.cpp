@@ -111,6 +111,7 @@ template <Holding kFrom, Holding kTo>
 void trade_rows(Registers& registers, const Instruction& instruction) {
   Warp& warp = warp_of(registers);
   order_lanes(warp, warp.active);
+  if (warp.take_done_ahead()) return;
   if (!warp.may_ignore_undefined(instruction) || warp.active != kAllLanes) {
     return trade_in_full(warp, instruction, kFrom, kTo);
   }
@@ -182,7 +183,7 @@ void decode_rows_transfer(Decoder& decoder) {
 
   if (loads) {
     emit_warp_sync(decoder);
-    emit_load(decoder, space, pointer, Type::b32, rows);
+    emit_load(decoder, space, pointer, Type::b32, rows).access.feeds_fragments = !transposes;
     const Handler trade = transposes ? vectorized<trade_rows<Holding::rows, Holding::mirrored>>()
                                      : vectorized<trade_rows<Holding::rows, Holding::fragment>>();
     emit_warp_wide(decoder, trade, decoder.outputs(0, Type::b32, matrices), rows).flow = Flow::shuffled;

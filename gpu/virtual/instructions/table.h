@@ -101,7 +101,7 @@ Instruction& emit_control(Decoder& decoder, Control control, std::vector<Slot> i
 // Of operands 1 and 2, as .lo or .hi says.
 Slot emit_half_product(Decoder& decoder, Type type);
 // These two are checked as any access is.
-void emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs);
+Instruction& emit_load(Decoder& decoder, Space space, Decoder::Pointer from, Type type, std::vector<Slot> outputs);
 void emit_store(Decoder& decoder, Space space, Decoder::Pointer to, Type type, std::vector<Slot> values);
 // Waits for the whole warp, and orders its lanes' accesses.
 void emit_warp_sync(Decoder& decoder);

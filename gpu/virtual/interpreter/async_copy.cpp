@@ -23,7 +23,10 @@ namespace {
   store.site = copy.site;
   store.access.elements = copy.elements;
   warp.run_aside(store, lanes, copy.rows.size(), [&](Frame& frame) {
-    std::copy_n(copy.rows.begin(), 1 + copy.elements, frame.registers.begin());
+#pragma GCC unroll 5
+    for (size_t row = 0; row < copy.rows.size(); ++row) {
+      if (row <= copy.elements) frame.registers[row] = copy.rows[row];
+    }
     for (size_t at = 0; at < copy.undefined.size(); ++at) {
       frame.undefined.set(store.inputs[1 + at / kWarpSize], static_cast<int>(at % kWarpSize), copy.undefined[at]);
     }
@@ -74,9 +77,10 @@ void load_prefix(Registers& registers, const Instruction& instruction) {
   warp.active = whole;
   warp.is_whole = false;
   load_handler()(warp, instruction);
-  for (const int lane : EachLane(active & ~whole)) {
-    if (lengths[lane] != 0) load_ragged(warp, instruction, lane, lengths[lane]);
-  }
+  Row reads_some;
+  for_all_lanes([&](int lane) { reads_some.cells[lane] = to_cell(lengths[lane] != 0); });
+  for (const int lane : EachLane(active & ~whole & mask_of(reads_some.cells.data())))
+    load_ragged(warp, instruction, lane, lengths[lane]);
   warp.active = active;
   warp.is_whole = active == warp.frame().lanes;
 }
@@ -100,7 +104,7 @@ void begin_async_store(Registers& registers, const Instruction& instruction) {
     for_all_lanes([&](int lane) { copy.rows[0].cells[lane] = origin + target.footprint->offsets[lane]; });
     for (size_t i = 0; i < copy.elements; ++i) {
       const Slot word = instruction.inputs[1 + i];
-      std::copy_n(warp.cells<uint32_t>(word), kWarpSize, copy.rows[1 + i].cells.begin());
+      copy.rows[1 + i] = *reinterpret_cast<const Row*>(warp.cells<uint32_t>(word));
       for (const int lane : EachLane(undefined.lanes(word) & copy.lanes)) {
         copy.undefined.resize(size_t{copy.elements} * kWarpSize);
         copy.undefined[i * kWarpSize + lane] = undefined.at(word, lane);

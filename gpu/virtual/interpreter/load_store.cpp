@@ -8,11 +8,26 @@
 namespace lockstep::vgpu {
 namespace {
 
+// ldmatrix would transpose the quads, only to transpose them back.
+void read_fragments(Warp& warp, const std::vector<Slot>& fragments, const Target& target) {
+  for (size_t matrix = 0; matrix < fragments.size(); ++matrix) {
+    auto* pairs = reinterpret_cast<GroupWords*>(warp.cells<uint32_t>(fragments[matrix]));
+    const auto row = [&](size_t index) {
+      return read_as<Quad>(target.bytes(static_cast<int>(kLaneGroup * matrix + index)));
+    };
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i)
+      pairs[i] = __builtin_shufflevector(row(2 * i), row(2 * i + 1), 0, 1, 2, 3, 4, 5, 6, 7);
+  }
+  warp.done_ahead = 1;
+}
+
 template <class T>
 void read_elements(Warp& warp, const Instruction& load, const Target& target) {
   const bool is_whole = warp.is_whole && target.footprint->lanes == warp.active;
   const std::byte* data = target.data;
   if (sizeof(T) == 4 && load.outputs.size() == 4 && is_whole && kFastPaths) {
+    if (load.access.feeds_fragments && warp.can_run_ahead()) return read_fragments(warp, (&load)[1].outputs, target);
     const auto word = [&](size_t index) { return warp.cells<uint32_t>(load.outputs[index]); };
     return gather_quads({word(0), word(1), word(2), word(3)}, data, *target.footprint);
   }

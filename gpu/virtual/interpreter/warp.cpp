@@ -34,6 +34,7 @@ void Warp::start(Launch& launch, Block& block, uint32_t index, LaneMask lanes) {
   block_order_ = &block.order();
   order_ = &block_order_->warps[index];
   spin_ = {};
+  done_ahead = 0;
   last_poll_ = kNoSite;
   spare_copies.splice(spare_copies.end(), pending_copies);
   paths_.clear();

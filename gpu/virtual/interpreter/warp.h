@@ -70,6 +70,11 @@ class Warp : public CheckedWarp {
     return kFastPaths && (!frame_->undefined.any() || define_outputs(instruction));
   }
 
+  // Whether a handler may also do the work of instructions that follow its own. It then counts them in `done_ahead`.
+  bool can_run_ahead() const { return active == kAllLanes && frame_ != &aside_ && !frame_->undefined.any(); }
+  bool take_done_ahead() { return done_ahead != 0 && done_ahead-- != 0; }
+  uint32_t done_ahead = 0;
+
   // Runs an instruction that is no part of the code, on a frame of `rows` rows that `prepare` fills.
   template <class Prepare>
   Frame& run_aside(const Instruction& instruction, LaneMask lanes, uint32_t rows, Prepare prepare) {

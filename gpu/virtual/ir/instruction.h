@@ -157,7 +157,8 @@ struct MemoryAccess {
   Agent agent = Agent::thread;
   bool reaches_cluster = false;  // its shared address may be another block's
   bool is_mbarrier = false;
-  uint32_t number = 0;  // among those of its function, or that of its TileRun
+  bool feeds_fragments = false;  // the next instruction only puts each eight lanes' quads side by side in a register
+  uint32_t number = 0;           // among those of its function, or that of its TileRun
 
   uint32_t size() const { return uint32_t{element_size} * elements; }
 };
@@ -182,7 +183,7 @@ struct alignas(64) Instruction {
   uint32_t moved_inputs = ~0U;  // a bit for each input
   Slot guard;
   // Of a branch, an instruction; of a call or jump table, its entry in the function; of a load, its number in
-  // ValueUses.
+  // ValueUses; of a product, how many of those that follow it share its A.
   uint32_t target = 0;
   Site site = kNoSite;
   uint32_t outcome = 0;  // the first of its function's marks that are its own, or 0: see coverage/points.h

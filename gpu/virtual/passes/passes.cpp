@@ -1,6 +1,7 @@
 #include "gpu/virtual/passes/passes.h"
 
 #include "gpu/virtual/decoder/translation.h"
+#include "gpu/virtual/instructions/matrix_product.h"
 #include "gpu/virtual/instructions/table.h"
 
 namespace lockstep::vgpu {
@@ -24,6 +25,7 @@ Function compile(Program& program, Module::Definition definition) {
   if (kFastPaths) fold_constants(function);
   lay_out_registers(function);
   if (kFastPaths) specialize_accesses(function);
+  if (kFastPaths) find_rows_of_products(function);
   return function;
 }
 
