@@ -72,7 +72,10 @@ inline void on_access(CheckedWarp& warp, const Instruction& store, const Target&
 
 inline void on_access(CheckedWarp& warp, const Instruction& atomic, const Target& target, BeforeAtomic) {
   note_sampled_access(warp, atomic, target);
-  if (target.region != nullptr && target.shared == nullptr) save_past(warp, target);
+  if (warp.checks().past != nullptr && target.region != nullptr && target.shared == nullptr) {
+    note_use_of_host_memory(warp, target);
+    save_past(warp, target);
+  }
   if (target.region != nullptr && may_be_undefined(target) && target.region->is_host_visible())
     notice_host_writes(target);
 }

@@ -63,7 +63,7 @@ inline SyncGraph::Node published(LaunchChecks& checks) {
   return overlap.published.emplace(all);
 }
 
-// For an atomic or volatile access. An atomic whose result decides no branch mostly just counts.
+// For an atomic or volatile access. An atomic whose result decides no branch or address mostly just counts.
 inline bool acts_on_value(const Instruction& access) {
   return access.opcode == Opcode::load || access.access.use != ValueUse::data;
 }

@@ -131,7 +131,7 @@ class EarlyAccess {
     // The lane may go on to lower the flag.
     const ValueUse use = instruction_.access.use;
     const bool is_flag =
-        use == ValueUse::awaited || (use != ValueUse::data && checks_.flags.last_use(address).writer != nullptr);
+        use == ValueUse::awaited || (use > ValueUse::address && checks_.flags.last_use(address).writer != nullptr);
     if (is_flag && end.stamp == earlier && !end.is_covered_by(warp_.order().known[lane_], checks_.graph)) {
       observe_store(warp_, lane_bit(lane_), end.block, earlier, end.launch);
     }

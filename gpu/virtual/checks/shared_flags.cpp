@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMostKernels = 1024, kRecentKernels = 64, kKernelsWithLateReads = 32;
 // Of all kernels together. A recent one that the current launch overlaps is far likelier to be needed.
 constexpr size_t kMostKeptNodes = 1 << 18, kMostNodesInUse = 1 << 23;
+constexpr size_t kMostTestedFlags = 1 << 16;  // of one launch, among those that have released nothing
 constexpr SyncGraph::Node kLargestNodeNumber = 0xf0000000;
 
 // A kernel that has written a flag has begun. Of what had to end before that, this gives what is news.
@@ -118,6 +119,9 @@ void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Ta
   LaunchOverlap& overlap = checks.overlap;
   const bool is_tested = acts_on_value(instruction);
   overlap.has_tested_flag |= is_tested;
+  const bool notes_test = is_tested && checks.past != nullptr && checks.own->flags.size() < kMostTestedFlags;
+  target.region->has_flags |= notes_test;
+  if (!target.region->has_flags && checks.pauses == nullptr) return;
   for (const int lane : EachLane(target.footprint->lanes & ~target.footprint->repeats)) {
     const Address address = target.address(lane);
     ++overlap.questions;
@@ -126,7 +130,7 @@ void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Ta
     if (checks.past != nullptr) {
       if (is_tested) note_rival(warp, instruction, lane, address, last.writer);
       if (instruction.opcode != Opcode::load) note_rival(warp, instruction, lane, address, last.tester);
-      if (is_tested && last.tester != checks.own.get()) checks.flags.note_test(address, *checks.own);
+      if (notes_test && last.tester != checks.own.get()) checks.flags.note_test(address, *checks.own);
     }
     if (last.writer == nullptr || instruction.opcode == Opcode::store) continue;
     if (last.writer != checks.own.get()) {
@@ -143,12 +147,15 @@ void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Ta
 void hand_on_flags(CheckedWarp& warp, const Instruction& write, const Target& target, LaneMask lanes,
                    LaneMask changed) {
   LaunchChecks& checks = warp.checks();
-  const bool may_take_lock = write.access.use != ValueUse::data && checks.program.releases_to_device;
+  const bool may_take_lock = write.access.use != ValueUse::data && checks.program.releases_to_device &&
+                             checks.own->flags.size() < kMostTestedFlags;
   for (const int lane : EachLane(lanes)) {
     const Address address = target.address(lane);
     if (checks.pauses != nullptr && has_lane(changed, lane)) checks.pauses->note_change(address);
     const bool releases = write.access.releases || warp.order().fenced_for_device[lane] != SyncGraph::kNothing;
-    if (!releases && !may_take_lock && checks.flags.last_use(address).writer == nullptr) continue;
+    if (!releases && !may_take_lock && (!target.region->has_flags || checks.flags.last_use(address).writer == nullptr))
+      continue;
+    target.region->has_flags = true;
     if (!checks.own->at_start) checks.own->at_start = published(checks);
     checks.flags.note_write(address, *checks.own);
   }

@@ -5,6 +5,8 @@
 
 namespace lockstep::vgpu {
 
+// Before the bytes move.
+[[gnu::noinline]] void note_use_of_host_memory(CheckedWarp& warp, const Target& target);
 [[gnu::noinline]] void record_touch(CheckedWarp& warp, const Instruction& instruction, const Target& target,
                                     bool writes, bool is_update);
 

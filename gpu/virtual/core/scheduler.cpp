@@ -59,7 +59,7 @@ void Scheduler::submit(Task task, int device, StreamId track, Frontier& after) {
   ++pending_;
   held_bytes_ += task.held_bytes;
   after.join(host_);
-  tracks_[track].unplanned.push_back({std::move(task), device, track, mark, after});
+  tracks_[track].unplanned.push_back({std::move(task), device, track, mark, after, latest_});
   after.include(track, mark);
   submitted_.include(track, mark);
   if (on_host) {
@@ -153,8 +153,13 @@ bool Scheduler::run_one(Occasion occasion, const Frontier& awaited) {
   const bool is_only_track = pending_ == submitted_.place(step.track) - tracks_[step.track].finished;
   const bool has_company = tracks_.size() > 1 && !(turn.is_awaited && is_only_track);
   if (step.task.on_device)
-    execute_(step.task, {.device = step.device, .stream = step.track, .clock = clock, .has_company = has_company});
+    execute_(step.task, {.device = step.device,
+                         .stream = step.track,
+                         .clock = clock,
+                         .has_company = has_company,
+                         .queued_after = step.queued_after});
   step.mark->time = clock.of(step.track);
+  latest_ = std::max(latest_, step.mark->time);
   if (witness_) witness_->end(turn);
   if (step.task.on_host) {
     host_step_ = std::move(step);

@@ -115,6 +115,7 @@ class Scheduler {
     StreamId track;
     std::shared_ptr<Mark> mark;
     Frontier after;
+    Time queued_after;
   };
   struct Track {
     std::deque<Step> unplanned;
@@ -142,6 +143,7 @@ class Scheduler {
   std::deque<Track> tracks_;
   std::deque<Step> plan_;
   Frontier submitted_, host_, polled_, unobserved_;
+  Time latest_ = 0;  // the end of the task that ran last
   size_t pending_ = 0, held_bytes_ = 0;
   uint64_t random_ = 0, priorities_ = 0, reshuffle_period_ = 1;
 

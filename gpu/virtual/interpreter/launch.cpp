@@ -103,6 +103,7 @@ bool Launch::run_turn() {
   try {
     run_block(next_block());
   } catch (const Stopped&) {
+    has_stopped_ = true;
     return false;
   }
   return schedule_.has_block() || !interrupted_.empty() || !triggered_.empty() || stalled_blocks() != 0;

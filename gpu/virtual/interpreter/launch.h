@@ -27,6 +27,7 @@ class Launch {
   void resume(StreamId stream, StreamClock& clock);
   size_t stalled_blocks() const { return stalled_.size() - next_stalled_; }
   bool is_stalled() const { return stalled_blocks() != 0 && interrupted_.empty() && triggered_.empty() && !has_room(); }
+  bool has_stopped() const { return has_stopped_; }  // at a fault
   bool has_triggered() const { return triggers_ == shape_.grid.count(); }
 
   MachineState& machine() const { return machine_; }
@@ -84,6 +85,7 @@ class Launch {
   Progress progress_;
   LaunchChecks checks_;
   LaunchOutcome outcome_ = LaunchOutcome::completed;
+  bool has_stopped_ = false;
   uint64_t bad_accesses_ = 0, triggers_ = 0, nodes_ = 0;
 
   std::vector<std::unique_ptr<Block>> interrupted_, stalled_;

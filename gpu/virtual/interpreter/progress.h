@@ -23,7 +23,8 @@ class Progress {
   uint64_t exits() const { return exits_; }
   bool is_idle() const { return idle_turns_ != 0; }
 
-  uint64_t work = 0;  // roughly, the instructions that warps have run
+  bool has_counted_tries = false;  // a wait has given way though it never came round to the same state
+  uint64_t work = 0;               // roughly, the instructions that warps have run
 
   bool has_seen(uint64_t fingerprint) {
     if (seen_.size() == kMostStates) seen_.clear();

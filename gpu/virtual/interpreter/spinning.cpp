@@ -36,7 +36,8 @@ bool Warp::should_rest(const Instruction& branch, LaneMask lanes) {
   const bool is_sampled = ++spin_.loops % kSampleEvery == 0;
   spin_.has_polled_lately |= has_polled;
   // In a rerun, a wait that changes memory or reads the clock may be waiting for a kernel that stands still.
-  if (has_polled && !is_quiet && checks_->pauses != nullptr && ++spin_.idle_polls % kBusyPollsPerTurn == 0) return true;
+  if (has_polled && !is_quiet && checks_->pauses != nullptr && ++spin_.idle_polls % kBusyPollsPerTurn == 0)
+    return progress.has_counted_tries = true;
   if (!polls_in_vain && !is_sampled && !progress.is_in_doubt()) return false;
 
   if (is_sampled) {
@@ -50,7 +51,7 @@ bool Warp::should_rest(const Instruction& branch, LaneMask lanes) {
         [&] { return launch_->findings().located({}, {party(site(branch), first_lane(lanes), "loops")}); });
   }
   if (is_quiet && progress.has_seen(fingerprint(branch, lanes))) return true;
-  if (polls_in_vain && ++spin_.idle_polls % kIdlePollsPerTurn == 0) return true;
+  if (polls_in_vain && ++spin_.idle_polls % kIdlePollsPerTurn == 0) return progress.has_counted_tries = true;
   return is_sampled && (std::exchange(spin_.has_polled_lately, false) || spin_.loops % kLongestTurn == 0);
 }
 

@@ -133,6 +133,7 @@ enum class Cache : uint8_t { none, first_level, read_only };
 // What becomes of the value that a volatile load or an atomic reads.
 enum class ValueUse : uint8_t {
   data,
+  address,  // it can say where an access goes
   shared,   // it is stored to shared memory, where others may test it
   tested,   // it can decide a branch
   counted,  // it can decide how often a loop with a counter goes round

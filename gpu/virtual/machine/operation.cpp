@@ -95,6 +95,9 @@ class Operand final : public Judge {
     if (region_ == nullptr || !checks.has(FindingKind::stream_race)) return;
     if (kept != nullptr) {
       kept->operands.push_back({range_, kind_});
+      // A rerun does not compute the result again, so the host may change what it has read.
+      if (writes(kind_) && region_->is_host_visible())
+        for_each_row([&](size_t offset) { machine_.past.note_use_of_host_memory(*region_, offset, range_.width); });
       if (writes(kind_)) for_each_row([&](size_t offset) { machine_.past.save(*region_, offset, range_.width); });
     }
     if (DeviceTouches* touches = region_->touches) {
@@ -227,6 +230,7 @@ bool Operation::is_left_out() const { return state_.sample && state_.sample->is_
 Operation::~Operation() {
   if (state_.sample) state_.sample->end_operation();
   state_.exposed.end_operation(state_.origins);
+  if (kept_ != nullptr) state_.past.host.end_operation();
   if (in_flight_) in_flight_->end = state_.timeline.now();
   state_.timeline.end();
 }

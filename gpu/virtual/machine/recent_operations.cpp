@@ -8,22 +8,9 @@ namespace lockstep::vgpu {
 namespace {
 
 constexpr size_t kMostOperations = 1024;
-constexpr uint64_t kFirstOrders = 2, kOrders = 129;
+constexpr int kPatientOrders = 2;
 // Times a launch's work. That is ample for a chain in which each is rerun with two others.
 constexpr uint64_t kEarnedForFirstOrders = 16;
-
-// After the first, in which the last operation leads throughout, the two sides take turns to lead at the start. The
-// lead changes near either end of the leader's accesses, and then at all the others, or at some that the seed picks.
-std::optional<RerunOrder> order_number(uint64_t number, const RerunCost& first, uint64_t seed) {
-  constexpr uint64_t kNearTheEnds = 8;
-  const bool last_leads = number % 2 == 0;
-  const uint64_t draw = mixed(seed, number), turn = (number + 1) / 2;
-  const uint64_t accesses = last_leads ? first.accesses_of_last : first.accesses_of_others;
-  if (number == 0) return RerunOrder{last_leads, 0, draw};
-  if (turn >= accesses) return std::nullopt;
-  if (turn > kNearTheEnds && accesses > kOrders / 2) return RerunOrder{last_leads, 1 + draw % accesses, draw};
-  return RerunOrder{last_leads, turn % 2 != 0 ? (turn + 1) / 2 : accesses - turn / 2, draw};
-}
 
 }  // namespace
 
@@ -41,6 +28,7 @@ bool RecentOperations::make_room(const Queue& queue, const Program* program) {
     clear();
     return false;
   }
+  drop_what_the_host_has_read(queue);
   while (operations_.size() >= kMostOperations || (operations_.size() > 1 && machine_.past.is_half_full()))
     drop_oldest();
   machine_.past.set_time(machine_.timeline.now() + 1);
@@ -55,11 +43,25 @@ RecentOperation& RecentOperations::add(const Queue& queue) {
 
 void RecentOperations::drop_oldest() {
   operations_.pop_front();
-  machine_.past.forget_before(operations_.front().entry.start);
+  machine_.past.forget_before(operations_.empty() ? stamps::kLastTime : operations_.front().entry.start);
+}
+
+// In another order they might leave other values there, and the host might then queue other work than this.
+void RecentOperations::drop_what_the_host_has_read(const Queue& queue) {
+  if (!operations_.empty()) {
+    operations_.back().has_written_for_host = machine_.past.last_write_for_host() == operations_.back().entry.start;
+  }
+  size_t count = 0;
+  for (size_t index = 0; index < operations_.size() && operations_[index].end <= queue.queued_after; ++index) {
+    const RecentOperation& operation = operations_[index];
+    if (operation.has_written_for_host && operation.end <= queue.clock.of(operation.entry.stream)) count = index + 1;
+  }
+  for (; count > 0; --count) drop_oldest();
 }
 
 void RecentOperations::settle(Reliance reliance) {
   RecentOperation& last = operations_.back();
+  machine_.past.host.end_operation();
   for_first_orders_.earn(kEarnedForFirstOrders * (last.work + kWorkOfAStart));
   for_more_orders_.earn(last.work);
   last.shared_flags = std::move(reliance.flags);
@@ -67,29 +69,32 @@ void RecentOperations::settle(Reliance reliance) {
   bool is_new = false;
   for (const auto& sites : reliance.sites)
     is_new |= known_reliances_.insert(std::tuple_cat(std::tuple(last.program), sites)).second;
-  const auto is_older = [&](const RecentOperation& operation) {
-    return operation.entry.start < std::min(reliance.since, reliance.further_since);
-  };
+  const Time wanted = std::min(reliance.since, reliance.further_since);
+  const Time since = std::max(wanted, machine_.past.host.outdated_until(wanted) + 1);
+  const auto is_older = [&](const RecentOperation& operation) { return operation.entry.start < since; };
   rerun(std::ranges::partition_point(operations_, is_older) - operations_.begin(), is_new);
 }
 
-// Accesses that meet for the first time have an allowance of their own, and get the first orders whatever those cost.
+// Accesses that meet for the first time have an allowance of their own, and get the first two orders whatever those
+// cost.
 void RecentOperations::rerun(size_t first, bool is_new) {
   if (first + 1 >= operations_.size() || (!is_new && for_first_orders_.is_spent())) return;
   Allowance own;
   std::vector<const RecentOperation*> operations;
   for (size_t index = first; index < operations_.size(); ++index) operations.push_back(&operations_[index]);
   const uint64_t seed = mixed(machine_.settings.seed, operations_.back().number);
-  RerunCost first_cost{};
-  for (uint64_t number = 0; number < kOrders; ++number) {
-    Allowance& allowance = is_new ? own : number < kFirstOrders ? for_first_orders_ : for_more_orders_;
-    if (number >= kFirstOrders && allowance.is_spent()) break;
-    const auto order = order_number(number, first_cost, seed);
-    if (!order) continue;
-    const RerunCost cost = run_again(machine_, operations, *order);
-    if (number == 0) first_cost = cost;
-    allowance.spend(cost.work);
-  }
+  Allowance &for_first = is_new ? own : for_first_orders_, &for_more = is_new ? own : for_more_orders_;
+  int patient_orders = kPatientOrders;
+  const auto run = [&](RerunOrder order, Allowance& allowance) {
+    const RerunSummary summary = run_again(machine_, operations, order);
+    allowance.spend(summary.work);
+    order.is_patient = summary.has_counted_tries && !for_more.is_spent() && patient_orders-- > 0;
+    if (order.is_patient) for_more.spend(run_again(machine_, operations, order).work);
+    return summary;
+  };
+  const std::vector<RerunOrder> orders = further_orders(run(first_order(seed), for_first), seed);
+  for (size_t index = 0; index < orders.size() && (index == 0 || !for_more.is_spent()); ++index)
+    run(orders[index], index == 0 ? for_first : for_more);
 }
 
 void RecentOperations::before_write(const Region& region, size_t offset, size_t length) {
@@ -99,6 +104,7 @@ void RecentOperations::before_write(const Region& region, size_t offset, size_t 
 }
 
 void RecentOperations::before_free(const Region& region) {
+  machine_.past.host.before_free(region);
   if (operations_.empty()) return;
   if (region.info.kind == MemoryKind::registered) return machine_.past.give_up();  // its address names nothing now
   machine_.past.save_before_free(region);

@@ -20,6 +20,7 @@ struct RecentOperation {
   Time end = 0;
   StreamClock after;  // with the kernels ahead
   int device = 0;
+  bool has_written_for_host = false;
   uint64_t work = 0;  // roughly, in instructions of a warp
 
   std::vector<Operand> operands;  // of a copy or a library's call
@@ -63,6 +64,7 @@ class RecentOperations {
   };
 
   void drop_oldest();
+  void drop_what_the_host_has_read(const Queue& queue);
   void rerun(size_t first, bool is_new);
 
   MachineState& machine_;

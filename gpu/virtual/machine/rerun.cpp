@@ -61,10 +61,7 @@ struct BySideAndAge {
 class Rerun {
  public:
   Rerun(MachineState& original, std::span<const RecentOperation* const> operations, const RerunOrder& order)
-      : original_(original),
-        machine_(settings_for(original, order.seed)),
-        last_leads_(order.last_leads),
-        lead_changes_at_(order.lead_changes_at) {
+      : original_(original), machine_(settings_for(original, order.seed)), lead_(order), is_patient_(order.is_patient) {
     machine_.pauses = &pauses_;
     machine_.ledger.most_rounds = original.ledger.most_rounds;
     machine_.memory.imitate(original.memory, [this, start = operations.front()->entry.start](const Region& region) {
@@ -83,7 +80,9 @@ class Rerun {
   // It is given up if it takes far longer than the first run, as a wait with a timeout may.
   void run() {
     try {
-      while (!ready_.empty() && work() < 64 * first_work_ + (1 << 24)) take_turn(choose());
+      while (!ready_.empty() && !has_stopped_ && work() < 64 * first_work_ + (1 << 24) &&
+             switches_ < Timeline::kRemembered / 2)
+        take_turn(choose());
     } catch (const Error&) {  // on a path that the program's own run has not taken
     }
     for (Member& member : members_) {
@@ -91,27 +90,32 @@ class Rerun {
     }
   }
 
-  // Other faults may only follow from a race.
+  // Other faults may only follow from a race. And a wait that ends in a trap may only have run out of patience.
   void hand_over_findings() {
     std::vector<Finding> findings = machine_.findings.take();
     const bool has_race = std::ranges::any_of(
         findings, [](const Finding& finding) { return is_race(finding) && finding.severity == Severity::error; });
     for (Finding& finding : findings) {
-      if (has_race && !is_race(finding)) continue;
+      if ((has_race || is_patient_) && !is_race(finding)) continue;
+      if (has_diverged_ && finding.kind == FindingKind::deadlock) continue;
       finding.advice += fmt::format("{}{}", finding.advice.empty() ? "" : " ", advice_on_order());
       original_.findings.add_if_new(std::move(finding));
     }
   }
 
-  RerunCost cost() const { return {work(), accesses_of_others_, accesses_of_last_}; }
+  RerunSummary summary() const {
+    return {work(), accesses_of_others_, accesses_of_last_,
+            static_cast<size_t>(std::ranges::count_if(members_, &Member::has_used_flag)), has_counted_tries_};
+  }
 
  private:
   uint64_t work() const { return work_ + turn_work_ + copied_bytes_ / kBytesForWork; }
 
   std::string advice_on_order() const {
     const auto name_of = [](const Member& member) { return short_kernel_name(member.operation.entry.code->name()); };
-    const auto other = std::find_if(members_.rbegin() + 1, members_.rend(),
-                                    [&](const Member& member) { return member.has_used_flag; });
+    const auto other = std::find_if(members_.rbegin() + 1, members_.rend(), [&](const Member& member) {
+      return member.has_used_flag && member.side != Side::last;
+    });
     const Address flag = flags_.empty() ? 0 : std::ranges::min(flags_);
     const Region* region = original_.memory.near(flag);
     if (other == members_.rend() || region == nullptr) return "This shows in another order that a card may choose.";
@@ -140,8 +144,9 @@ class Rerun {
     if (std::ranges::none_of(ready_, &Member::can_run)) {
       for (Member* member : ready_) member->patience = member->launch->stalled_blocks();
     }
-    return last_leads_ ? **std::ranges::find_if(ready_.rbegin(), ready_.rend(), &Member::can_run)
-                       : **std::ranges::find_if(ready_, &Member::can_run);
+    runnable_.clear();
+    std::ranges::copy_if(ready_, std::back_inserter(runnable_), &Member::can_run);
+    return *runnable_[lead_.choose(runnable_.size())];
   }
 
   // If all of a large grid looked after every change, that would take quadratic time. So looking in vain may add only
@@ -157,8 +162,9 @@ class Rerun {
     const QueuedAt queued(member.operation.entry.place, member.operation.program ? kLaunched : kCalled);
     if (current_ != &member) switch_to(member);
     if (!member.launch) {
-      repeat_operands(member.operation);
-      return end(member);
+      if (repeat(member.operation)) return end(member);
+      has_diverged_ = true;
+      return leave(member);
     }
     const Progress& progress = member.launch->progress();
     const bool was_stalled = member.launch->is_stalled();
@@ -170,6 +176,7 @@ class Rerun {
       if (!progress.is_idle()) other->launch->progress().note_life_elsewhere();
       if (has_flag_changed) wake(*other);
     }
+    has_stopped_ = member.launch->has_stopped();
     if (!member.has_triggered && (!goes_on || member.launch->has_triggered())) trigger(member);
     if (!goes_on) return end(member);
 
@@ -177,28 +184,26 @@ class Rerun {
     if (was_stalled) --member.patience, ++member.waits;
     if (progress.exits() != exits) member.waits = 0;
     const bool has_moved = progress.exits() != exits || progress.memory_version() != version;
-    if (has_moved && member.waits < 2 * member.launch->stalled_blocks() + kSpareWaits) wake(member);
+    const bool may_go_on = has_moved && member.waits < 2 * member.launch->stalled_blocks() + kSpareWaits;
+    has_counted_tries_ |= progress.has_counted_tries;
+    if (may_go_on || (is_patient_ && !progress.is_idle())) wake(member);
   }
 
   // Gives false if its launch has ended.
   bool run_block_of(Member& member) {
     Launch& launch = *member.launch;
-    uint64_t& accesses = member.side == Side::last ? accesses_of_last_ : accesses_of_others_;
-    const bool may_lose_lead = (member.side == Side::last) == last_leads_ && lead_changes_at_ != 0;
+    const bool is_of_last = member.side == Side::last;
     pauses_.is_due = false;
     pauses_.accesses = 0;
-    pauses_.chosen_access = may_lose_lead ? lead_changes_at_ - accesses : 0;
+    pauses_.chosen_access = lead_.accesses_left(is_of_last);
     const uint64_t work = launch.work();
     const bool goes_on = launch.run_turn();
     ++turns_;
     turn_work_ += kWorkOfATurn + launch.work() - work;
     useful_work_ += std::min(launch.work(), member.operation.work) - std::min(work, member.operation.work);
     member.has_used_flag |= pauses_.accesses != 0;
-    accesses += pauses_.accesses;
-    if (may_lose_lead && accesses >= lead_changes_at_) {
-      last_leads_ = !last_leads_;
-      lead_changes_at_ = 0;
-    }
+    (is_of_last ? accesses_of_last_ : accesses_of_others_) += pauses_.accesses;
+    lead_.note_accesses(is_of_last, pauses_.accesses);
     return goes_on;
   }
 
@@ -206,6 +211,7 @@ class Rerun {
     if (current_ != nullptr) current_->launch->pause();
     current_ = &member;
     member.waits = 0;
+    ++switches_;
     const RecentOperation& operation = member.operation;
     machine_.launches = operation.number + (member.launch ? 1 : 0);
     if (member.launch) {
@@ -236,17 +242,29 @@ class Rerun {
     member.kernel = member.launch->checks().own;
   }
 
-  void repeat_operands(const RecentOperation& operation) {
-    for (const RecentOperation::Operand& operand : operation.operands) {
-      std::byte* bytes = access_again(machine_, operand);
-      const Range& range = operand.range;
-      const Region* region = original_.memory.near(range.address);
-      for (size_t row = 0; bytes != nullptr && writes(operand.kind) && row < range.rows; ++row) {
-        original_.past.read(*region, range.address + row * range.pitch - region->info.base,
-                            {bytes + row * range.pitch, range.width}, operation.end + 1);
+  // Gives false, with nothing written, unless it reads what it read the first time.
+  bool repeat(const RecentOperation& operation) {
+    std::vector<std::byte*> operands;
+    for (const RecentOperation::Operand& operand : operation.operands)
+      operands.push_back(access_again(machine_, operand));
+    std::vector<std::byte> first;
+    for (const bool wants_writes : {false, true}) {
+      for (size_t index = 0; index < operands.size(); ++index) {
+        const auto& [range, kind] = operation.operands[index];
+        if (operands[index] == nullptr || writes(kind) != wants_writes) continue;
+        const Region& region = *original_.memory.near(range.address);
+        first.resize(range.width);
+        for (size_t row = 0; row < range.rows; ++row) {
+          original_.past.read(region, range.address + row * range.pitch - region.info.base, first,
+                              wants_writes ? operation.end + 1 : operation.entry.start);
+          std::byte* bytes = operands[index] + row * range.pitch;
+          if (wants_writes) std::ranges::copy(first, bytes);
+          if (!std::equal(first.begin(), first.end(), bytes)) return false;
+        }
+        copied_bytes_ += range.width * range.rows;
       }
-      copied_bytes_ += range.width * range.rows;
     }
+    return true;
   }
 
   void trigger(Member& member) {
@@ -265,12 +283,19 @@ class Rerun {
     current_ = nullptr;
   }
 
-  void end(Member& member) {
+  void leave(Member& member) {
     member.launch ? end_launch(member) : machine_.timeline.end();
     current_ = nullptr;
     ready_.erase(&member);
+  }
+
+  void end(Member& member) {
+    leave(member);
     for (Member& other : members_) {
-      if (other.launch) other.patience = other.launch->stalled_blocks();
+      if (other.launch) {
+        other.patience = other.launch->stalled_blocks();
+        other.launch->progress().note_life_elsewhere();
+      }
       if (other.stream <= member.stream || !other.follows(member) || other.may_overlap(member)) continue;
       other.clock.advance(member.stream, machine_.timeline.now());
       count_down(other);
@@ -285,22 +310,24 @@ class Rerun {
   InFlight unused_;
   std::deque<Member> members_;
   std::set<Member*, BySideAndAge> ready_;  // those that may begin, or have begun and not ended
+  std::vector<Member*> runnable_;
   Member* current_ = nullptr;
-  bool last_leads_;
-  uint64_t lead_changes_at_;
+  Lead lead_;
+  const bool is_patient_;
+  bool has_stopped_ = false, has_diverged_ = false, has_counted_tries_ = false;
   uint64_t first_work_ = 0, work_ = 0;  // the second without the turns
-  uint64_t turns_ = 0, turn_work_ = 0, useful_work_ = 0, accesses_of_others_ = 0, accesses_of_last_ = 0;
+  uint64_t switches_ = 0, turns_ = 0, turn_work_ = 0, useful_work_ = 0, accesses_of_others_ = 0, accesses_of_last_ = 0;
   size_t copied_bytes_ = 0;
 };
 
 }  // namespace
 
-RerunCost run_again(MachineState& machine, std::span<const RecentOperation* const> operations,
-                    const RerunOrder& order) {
+RerunSummary run_again(MachineState& machine, std::span<const RecentOperation* const> operations,
+                       const RerunOrder& order) {
   Rerun rerun(machine, operations, order);
   rerun.run();
   rerun.hand_over_findings();
-  return rerun.cost();
+  return rerun.summary();
 }
 
 }  // namespace lockstep::vgpu

@@ -102,6 +102,47 @@ TEST_F(Reruns, SeeTheMemoryThatTheHostHadOverwrittenBeforeItsOperationBegan) {
   EXPECT_THAT(take_messages(), IsEmpty());
 }
 
+TEST_F(Reruns, TakeNoWaitForADeadlockWhileMemsetsComeBeforeTheFlag) {
+  const Kernel& raises = rig.load(Rig::unit("st.release.gpu.u32 [%a], 1;"));
+  const Kernel& waits = rig.load(
+      Rig::unit("poll: ld.acquire.gpu.u32 %r1, [%a]; setp.eq.u32 %p0, %r1, 0; @%p0 bra poll; st.u32 [%b], 1;"));
+  for (int memsets = 0; memsets < 100; ++memsets) fill(memsets == 0 ? data : other, 0, 1);
+  launch(raises, 1, 0);
+  launch(waits, 2, data);
+  EXPECT_THAT(take_messages(), IsEmpty());
+}
+
+TEST_F(Reruns, LeaveOutAKernelWhosePinnedInputTheHostHasChanged) {
+  const Kernel& asserts = rig.load(Rig::unit("ld.u32 %r3, [%b]; setp.ne.u32 %p1, %r3, 0; @%p1 trap;"));
+  const Address pinned = rig.machine.allocate(4, MemoryKind::pinned);
+  auto& word = *reinterpret_cast<uint32_t*>(pinned);
+  launch(counts, 1, 0);
+  word = 0;
+  launch(asserts, 2, pinned);
+  word = 1;
+  launch(counts, 2, 0);
+  EXPECT_THAT(take_messages(), IsEmpty());
+}
+
+TEST_F(Reruns, IncludeKernelsWhoseManagedMemoryTheHostHasLeftAlone) {
+  const Address managed = rig.machine.allocate(4, MemoryKind::managed);
+  launch(writes_before, 1, managed);
+  launch(reads_after, 2, managed);
+  EXPECT_THAT(take_messages(), ElementsAre(HasSubstr("a write and a read")));
+}
+
+TEST_F(Reruns, GoNoFurtherThanACopyThatWouldHaveAnotherResult) {
+  const Kernel& notes = rig.load(Rig::unit(kCountUnderTheLock + "st.u32 [%b], %r2;"));
+  const Kernel& compares =
+      rig.load(Rig::unit("ld.v2.u32 {%r3, %r4}, [%b]; setp.ne.u32 %p1, %r3, %r4; @%p1 trap;" + kCountUnderTheLock));
+  launch(counts, 1, 0);
+  launch(notes, 2, data);
+  rig.machine.begin("copy", rig.queue(2)).copy({data + 4, 4}, {data, 4});
+  launch(compares, 2, data);
+  launch(counts, 1, 0);
+  EXPECT_THAT(take_messages(), IsEmpty());
+}
+
 TEST_F(Reruns, FindAFaultThatComesAfterThousandsOfRightLaunchesOfTheSameKernels) {
   for (int round = 0; round < 2000; ++round) {
     launch(writes_before, 1, data);

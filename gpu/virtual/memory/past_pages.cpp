@@ -24,6 +24,11 @@ void PastPages::set_time(Time time) {
 }
 
 void PastPages::save(const Region& region, size_t offset, size_t length) {
+  if (region.is_host_visible()) last_write_for_host_ = time_;
+  save_pages(region, offset, length);
+}
+
+void PastPages::save_pages(const Region& region, size_t offset, size_t length) {
   for (size_t at = offset / kPageSize * kPageSize; at < offset + length && !is_full(); at += kPageSize) {
     const Address page = region.info.base + at;
     if (std::exchange(just_saved_[mixed(page, 0) % just_saved_.size()], page) == page) continue;
@@ -35,8 +40,8 @@ void PastPages::save(const Region& region, size_t offset, size_t length) {
 }
 
 void PastPages::save_before_free(const Region& region) {
-  save(region, 0, std::min<size_t>(region.info.size, 1));  // so that each free counts towards the bound
-  for (const auto& [offset, length] : stretches_in_use(region)) save(region, offset, length);
+  save_pages(region, 0, std::min<size_t>(region.info.size, 1));  // so that each free counts towards the bound
+  for (const auto& [offset, length] : stretches_in_use(region)) save_pages(region, offset, length);
   frees_[region.info.base] = time_;
 }
 

@@ -45,6 +45,7 @@ class Region {
   bool has_fresh_undefined = false;      // the running operation has stored computed values, which are not yet poison
   bool has_warned_of_unwritten = false;
   DeviceTouches* touches = nullptr;  // for memory that the host can see
+  bool has_flags = false;            // that kernels may share
   bool is_on_device_heap = false;    // from a kernel's malloc
 
  private:

@@ -122,7 +122,10 @@ struct InFlight {
 // Where an operation runs. `clock` holds all that it is ordered after, and is advanced past it.
 struct Queue {
   // For work that is no kernel, on memory of that device.
-  Queue on(int owner) const { return {.device = owner, .stream = stream, .clock = clock, .has_company = has_company}; }
+  Queue on(int owner) const {
+    return {
+        .device = owner, .stream = stream, .clock = clock, .has_company = has_company, .queued_after = queued_after};
+  }
 
   int device;
   StreamId stream;
@@ -130,6 +133,7 @@ struct Queue {
   InFlight ahead;              // with programmatic dependencies, what they have left in flight
   InFlight* leaves = nullptr;  // is given the same for the kernels that depend on this one
   bool has_company = true;     // work of another stream may yet come, with nothing to order it after this
+  Time queued_after = 0;       // what had run by then, the host may have seen
 };
 
 struct Settings {

@@ -118,6 +118,7 @@ void find_polls(const Program& program, Function& function) {
   for (size_t at = 0; at < function.code.size(); ++at) {
     const Instruction& instruction = function.code[at];
     if (instruction.is_guarded) mark(instruction.guard, guard_uses[at]);
+    if (instruction.is_access()) mark(instruction.inputs[0], ValueUse::address);
     if (instruction.opcode == Opcode::control && instruction.control != Control::collective) {
       for (const Slot input : instruction.inputs) mark(input, ValueUse::awaited);
     }
@@ -138,7 +139,7 @@ void find_polls(const Program& program, Function& function) {
   }
   for (size_t at = 0; at < function.code.size(); ++at) {
     MemoryAccess& access = function.code[at].access;
-    if (!is_strong_read(function.code[at]) || !access.is_volatile || access.use != ValueUse::data) continue;
+    if (!is_strong_read(function.code[at]) || !access.is_volatile || access.use > ValueUse::address) continue;
     access.is_updated = is_overwritten(function, at);
   }
 }

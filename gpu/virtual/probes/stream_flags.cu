@@ -140,6 +140,122 @@ PROBE(streams_with_one_lock_allocate_overwrite_and_free, "clean") {
   EXPECT(*sum.data() == kStreams * kRounds);
 }
 
+// What the host does between the launches must not confuse a rerun that reaches back over them.
+__global__ void expect_step(const int* step, int* count, int expected) {
+  if (*step != expected || atomicAdd(count, 1) != 0) __trap();
+}
+
+PROBE(host_changes_pinned_memory_between_kernels_that_share_a_lock, "clean") {
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  const Pinned words(2048);
+  int *step = words.data(), *count = step + 1024;
+  const Stream streams[kStreams], own;
+  for (int round = 0; round < kStreams; ++round) {
+    add_under_a_lock<<<1, 1, 0, streams[round]>>>(lock, sum);
+    *step = round, *count = 0;
+    expect_step<<<1, 1, 0, own>>>(step, count, round);
+    OK(cudaStreamSynchronize(own));
+  }
+  EXPECT(sum.is_all(kStreams));
+}
+
+__global__ void take_a_slot(int* lock, int* taken, int* slot) {
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __threadfence();
+  *slot = (*taken)++;
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+__global__ void fill_a_slot(int* slots, const int* slot, int expected) {
+  if (*slot != expected) __trap();
+  ++slots[expected];
+}
+
+// In another order the slots would differ, and so would the copies and the arguments.
+void pass_slots_through_the_host(bool copies) {
+  const Buffer<int> lock(1, 0), taken(1, 0), own_slots(kStreams, 0), slots(kStreams, 0);
+  const Pinned pinned(kStreams);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    int* slot = (copies ? own_slots.data() : pinned.data()) + own;
+    take_a_slot<<<1, 1, 0, stream>>>(lock, taken, slot);
+    if (copies) OK(cudaMemcpyAsync(pinned.data() + own, slot, sizeof(int), cudaMemcpyDeviceToHost, stream));
+    if (own % 2 != 0) return;
+    OK(cudaStreamSynchronize(stream));
+    fill_a_slot<<<1, 1, 0, stream>>>(slots, slot, pinned.data()[own]);
+    add_under_a_lock<<<1, 1, 0, stream>>>(lock, slots + pinned.data()[own]);
+  });
+  EXPECT(taken.is_all(kStreams));
+}
+
+PROBE(slots_from_under_a_lock_are_copied_to_the_host, "clean") { pass_slots_through_the_host(true); }
+PROBE(slots_from_under_a_lock_are_read_by_the_host, "clean") { pass_slots_through_the_host(false); }
+
+__global__ void test_and_then_set(int* lock, int* sum, bool tests_exchange) {
+  do {
+    while (*static_cast<volatile int*>(lock) != 0) {
+    }
+  } while (atomicExch(lock, 1) != 0 && tests_exchange);
+  __threadfence();
+  ++*sum;  // <- fault
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+void test_and_set_on_each_stream(bool tests_exchange) {
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  on_each_stream([&](int, cudaStream_t stream) { test_and_then_set<<<1, 1, 0, stream>>>(lock, sum, tests_exchange); });
+  EXPECT(!tests_exchange || sum.is_all(kStreams));
+}
+
+PROBE(streams_take_a_lock_that_they_have_only_seen_free, "stream-race") { test_and_set_on_each_stream(false); }
+PROBE(streams_test_a_lock_and_their_exchange_too, "clean") { test_and_set_on_each_stream(true); }
+
+__global__ void try_for_a_while(int* lock, int* sum, bool traps) {
+  int tries = 1000;
+  while (atomicCAS(lock, 0, 1) != 0 && --tries > 0) {
+  }
+  if (tries == 0 && traps) __trap();
+  __threadfence();
+  ++*sum;  // <- fault
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+void try_on_each_stream(bool traps) {
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  on_each_stream([&](int, cudaStream_t stream) { try_for_a_while<<<1, 1, 0, stream>>>(lock, sum, traps); });
+  EXPECT(!traps || sum.is_all(kStreams));
+}
+
+PROBE(streams_give_up_on_a_lock_and_go_on, "stream-race") { try_on_each_stream(false); }
+PROBE(streams_would_trap_if_they_gave_up_on_a_lock, "clean") { try_on_each_stream(true); }
+
+// The count of finished entries does not say which those are.
+__global__ void enqueue_or_sum(int* counts, int* queue, int* sum, bool waits_for_all) {
+  if (sum == nullptr) {
+    queue[atomicAdd(counts, 1)] = 1;  // <- fault
+    __threadfence();
+    atomicAdd(counts + 1, 1);
+    return;
+  }
+  const int finished = atomicAdd(counts + 1, 0);
+  __threadfence();
+  if (waits_for_all && finished < kStreams - 1) return;
+  for (int i = 0; i < finished; ++i) *sum += __ldcg(queue + i);
+}
+
+void enqueue_on_all_streams_but_one(bool waits_for_all) {
+  const Buffer<int> counts(2, 0), queue(kStreams, 0), sum(1, 0);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    enqueue_or_sum<<<1, 1, 0, stream>>>(counts, queue, own == 0 ? sum.data() : nullptr, waits_for_all);
+  });
+}
+
+PROBE(stream_reads_as_many_entries_as_others_have_finished, "stream-race") { enqueue_on_all_streams_but_one(false); }
+PROBE(stream_reads_the_entries_once_all_are_finished, "clean") { enqueue_on_all_streams_but_one(true); }
+
 // The length is tested, so it looks like a flag. Each block has a bit of the lock, and a list.
 __global__ void append_under_a_bit(int* lock, volatile int* lengths) {
   const int bit = 1 << blockIdx.x;
