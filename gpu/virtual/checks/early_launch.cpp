@@ -117,7 +117,7 @@ class EarlyAccess {
     if (has_waited(warp_, lane_)) return;
     const bool is_whole_known = whole.is_covered_by(known, graph);
     if (!is_whole_known && !end.is_covered_by(known, graph))
-      return report(cause_of_unordered(earlier), earlier, offset);
+      return report(cause_of_unordered(earlier), earlier, offset, has_lost_order(kernel));
     rely_on(earlier);
     if (!is_whole_known)
       report(fault_of_poll(warp_, instruction_, lane_, target_.address(lane_), end), earlier, offset);
@@ -141,12 +141,22 @@ class EarlyAccess {
     rely_on_order(checks_, stamps::site(stamp_), stamps::time(earlier), stamps::site(earlier));
   }
 
-  void report(std::optional<RaceCause> cause, Stamp earlier, size_t offset) {
+  bool has_lost_order(const Predecessor& kernel) const {
+    return kernel.end <= checks_.flags.forgotten_until() &&
+           (kernel.published != SyncGraph::kNothing || checks_.overlap.has_tested_flag);
+  }
+
+  void report(std::optional<RaceCause> cause, Stamp earlier, size_t offset, bool is_undecided = false) {
     if (!cause) return;
+    is_undecided &= *cause == RaceCause::no_order;
+    const Severity severity = is_undecided ? Severity::warning : severity_of(*cause);
     const CodeMap* other = checks_.timeline.entry_at(stamps::time(earlier)).code.get();
-    checks_.findings.add(
-        {FindingKind::stream_race, stamps::site(stamp_), stamps::site(earlier), severity_of(*cause), other},
-        [&] { return describe(*cause, earlier, offset); });
+    checks_.findings.add({FindingKind::stream_race, stamps::site(stamp_), stamps::site(earlier), severity, other}, [&] {
+      Finding finding = describe(*cause, earlier, offset);
+      finding.is_undecided = is_undecided;
+      if (is_undecided) finding.advice = kAdviceOnForgotten;
+      return finding;
+    });
     has_raced_ |= *cause == RaceCause::no_order;
   }
 

@@ -14,10 +14,6 @@
 namespace lockstep::vgpu {
 namespace {
 
-constexpr const char* kAdviceOnForgotten =
-    "A flag or a lock may order two accesses of different streams, but too many kernels with flags have run since the "
-    "first to tell. Order the streams with an event now and then, or check a shorter run.";
-
 // Null if it has had nothing to do with flags, or has been forgotten.
 const Predecessor* kernel_of(const LaunchChecks& checks, Stamp access) {
   return checks.flags.kernel_that_began_at(checks.timeline.entry_at(stamps::time(access)).operation);

@@ -22,6 +22,7 @@ void begin_overlap(LaunchChecks& checks, const Queue& queue, bool can_start_earl
 
   Predecessor& own = *checks.own;
   own.stream = queue.stream;
+  own.device = queue.device;
   own.start = checks.timeline.start();
   own.after = ahead.empty() ? queue.clock : queue.ahead.ended;
   for (const auto& kernel : ahead) own.starts_ahead.push_back(kernel->start);

@@ -30,6 +30,11 @@ constexpr Severity severity_of(RaceCause cause) {
 inline constexpr std::string_view kAdviceOnReductions =
     "A bulk reduction is atomic only to other bulk reductions. Order all else before or after it.";
 
+inline constexpr std::string_view kAdviceOnForgotten =
+    "A flag, a lock or a fence may order the accesses of two kernels, but too many kernels with flags have run since "
+    "the "
+    "first to tell. Order the streams with an event now and then, or check a shorter run.";
+
 // Its message and advice.
 Finding data_race(RaceCause cause, Stamp earlier, Stamp later, RaceReach reach, const std::string& place);
 // For two kernels that a flag orders.

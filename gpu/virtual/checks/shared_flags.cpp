@@ -15,6 +15,11 @@ constexpr size_t kMostKeptNodes = 1 << 18, kMostNodesInUse = 1 << 23;
 constexpr size_t kMostTestedFlags = 1 << 16;  // of one launch, among those that have released nothing
 constexpr SyncGraph::Node kLargestNodeNumber = 0xf0000000;
 
+// Which of a kernel's fences goes with the access is not asked.
+bool reaches_other_devices(const LaunchChecks& checks, const MemoryAccess& flag) {
+  return checks.program.orders_for_system && (flag.includes_host || flag.is_volatile);
+}
+
 // A kernel that has written a flag has begun. Of what had to end before that, this gives what is news.
 SyncGraph::Node known_at_start(LaunchChecks& checks, const Predecessor& kernel) {
   const auto [known, is_new] = checks.overlap.starts.try_emplace(kernel.start);
@@ -62,10 +67,11 @@ SharedFlags::LastUse& SharedFlags::use_by(Address flag, Predecessor& kernel) {
   return use;
 }
 
-void SharedFlags::note_write(Address flag, Predecessor& kernel) {
+void SharedFlags::note_write(Address flag, Predecessor& kernel, bool is_for_system) {
   LastUse& use = use_by(flag, kernel);
   use.writer = &kernel;
   use.write = ++numbered_;
+  use.is_for_system = is_for_system;
 }
 
 void SharedFlags::note_test(Address flag, Predecessor& kernel) { use_by(flag, kernel).tester = &kernel; }
@@ -133,6 +139,9 @@ void take_over_flags(CheckedWarp& warp, const Instruction& instruction, const Ta
       if (notes_test && last.tester != checks.own.get()) checks.flags.note_test(address, *checks.own);
     }
     if (last.writer == nullptr || instruction.opcode == Opcode::store) continue;
+    if (last.writer->device != checks.own->device &&
+        !(last.is_for_system && reaches_other_devices(checks, instruction.access)))
+      continue;
     if (last.writer != checks.own.get()) {
       TakenFlag& taken = overlap.taken[address];
       if (taken.write != last.write) taken = {last.write, take_over(checks, *last.writer, address)};
@@ -157,7 +166,7 @@ void hand_on_flags(CheckedWarp& warp, const Instruction& write, const Target& ta
       continue;
     target.region->has_flags = true;
     if (!checks.own->at_start) checks.own->at_start = published(checks);
-    checks.flags.note_write(address, *checks.own);
+    checks.flags.note_write(address, *checks.own, reaches_other_devices(checks, write.access));
   }
 }
 

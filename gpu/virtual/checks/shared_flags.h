@@ -25,11 +25,12 @@ class SharedFlags {
   struct LastUse {
     const Predecessor* writer = nullptr;
     uint64_t write = 0;                   // its number
+    bool is_for_system = false;           // it releases to other devices too
     const Predecessor* tester = nullptr;  // one of its threads has acted on what it found there
   };
 
   LastUse last_use(Address flag) const;
-  void note_write(Address flag, Predecessor& kernel);
+  void note_write(Address flag, Predecessor& kernel, bool is_for_system);
   void note_test(Address flag, Predecessor& kernel);
   void forget_flags(Address first, size_t bytes);
 

@@ -148,6 +148,7 @@ struct Predecessor {
 
   StreamId stream = 0;
   Time start = 0, end = stamps::kLastTime;
+  int device = 0;
   StreamClock after;               // all that had ended when it began
   std::vector<Time> starts_ahead;  // of the kernels that it may overlap by a programmatic launch
   std::vector<Address> flags;      // that it has written or tested

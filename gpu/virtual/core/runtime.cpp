@@ -219,8 +219,8 @@ void Runtime::abandon() {
 
 void Runtime::execute(const Task& task, const Queue& in_context) {
   running_ = &contexts_[in_context.device];
-  Queue queue{running_->device,  in_context.stream,      in_context.clock,       {.ended = task.awaited.clock()},
-              task.leaves.get(), in_context.has_company, in_context.queued_after};
+  Queue queue{running_->device,  in_context.stream,      in_context.clock,        {.ended = task.awaited.clock()},
+              task.leaves.get(), in_context.has_company, in_context.host_has_seen};
   for (const auto& dependency : task.overlaps) {
     queue.ahead.kernels.insert(queue.ahead.kernels.end(), dependency->kernels.begin(), dependency->kernels.end());
     queue.ahead.ended.join(dependency->ended);

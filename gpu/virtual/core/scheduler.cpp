@@ -157,7 +157,7 @@ bool Scheduler::run_one(Occasion occasion, const Frontier& awaited) {
                          .stream = step.track,
                          .clock = clock,
                          .has_company = has_company,
-                         .queued_after = step.queued_after});
+                         .host_has_seen = std::max(step.queued_after, before_host_function_)});
   step.mark->time = clock.of(step.track);
   latest_ = std::max(latest_, step.mark->time);
   if (witness_) witness_->end(turn);
@@ -211,6 +211,7 @@ void Scheduler::help() {
       function();
       mutex_.lock();
       if (witness_) witness_->returned(*host_step_->mark);
+      before_host_function_ = latest_;
       finish(*std::exchange(host_step_, std::nullopt));
       changed_.notify_all();
     }

@@ -143,7 +143,8 @@ class Scheduler {
   std::deque<Track> tracks_;
   std::deque<Step> plan_;
   Frontier submitted_, host_, polled_, unobserved_;
-  Time latest_ = 0;  // the end of the task that ran last
+  Time before_host_function_ = 0;  // `latest_`, when the last of those returned
+  Time latest_ = 0;                // the end of the task that ran last
   size_t pending_ = 0, held_bytes_ = 0;
   uint64_t random_ = 0, priorities_ = 0, reshuffle_period_ = 1;
 

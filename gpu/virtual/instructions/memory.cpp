@@ -65,10 +65,11 @@ void decode_fence(Decoder& decoder) {
   if (decoder.take("proxy")) return decode_proxy_fence(decoder);
   // Those that order only some accesses count as ordering all.
   decoder.ignore({"sc", "acq_rel", "mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
-  const MemoryAccess order{
-      .releases = !decoder.take("acquire"), .acquires = !decoder.take("release"), .scope = take_scope(decoder)};
+  MemoryAccess order{.releases = !decoder.take("acquire"), .acquires = !decoder.take("release")};
+  order.includes_host = decoder.take("sys");
+  order.scope = take_scope(decoder);
   decoder.emit(memory_fence, {}, {}).access = order;
-  if (order.releases && order.scope == Scope::device) decoder.translation().program().releases_to_device = true;
+  note_order(decoder, order);
 }
 
 void decode_prefetch(Decoder& decoder) {

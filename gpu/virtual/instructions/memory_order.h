@@ -37,6 +37,13 @@ inline MemoryAccess take_access(Decoder& decoder) {
   return access;
 }
 
+// For an access or a fence.
+inline void note_order(Decoder& decoder, const MemoryAccess& order) {
+  Program& program = decoder.translation().program();
+  program.releases_to_device |= order.releases && order.scope == Scope::device;
+  program.orders_for_system |= (order.releases || order.acquires) && order.includes_host;
+}
+
 // An instruction whose first input is the address that it accesses.
 inline Instruction& emit_access(Decoder& decoder, Opcode opcode, Handler handler, MemoryAccess access,
                                 Decoder::Pointer pointer, std::vector<Slot> outputs, std::vector<Slot> values) {
@@ -50,7 +57,7 @@ inline Instruction& emit_access(Decoder& decoder, Opcode opcode, Handler handler
     instruction.control = Control::poll;
     instruction.access.cache = Cache::none;
   }
-  if (access.releases && access.scope == Scope::device) decoder.translation().program().releases_to_device = true;
+  note_order(decoder, access);
   return instruction;
 }
 

@@ -7,7 +7,7 @@
 namespace lockstep::vgpu {
 namespace {
 
-constexpr size_t kMostOperations = 1024;
+constexpr size_t kMostOperations = 1024, kMostNeighbours = 16;
 constexpr int kPatientOrders = 2;
 // Times a launch's work. That is ample for a chain in which each is rerun with two others.
 constexpr uint64_t kEarnedForFirstOrders = 16;
@@ -46,13 +46,14 @@ void RecentOperations::drop_oldest() {
   machine_.past.forget_before(operations_.empty() ? stamps::kLastTime : operations_.front().entry.start);
 }
 
-// In another order they might leave other values there, and the host might then queue other work than this.
+// In another order a kernel might leave other values for the host, which might then do otherwise. For a copy, the rerun
+// itself can tell.
 void RecentOperations::drop_what_the_host_has_read(const Queue& queue) {
-  if (!operations_.empty()) {
+  if (!operations_.empty() && operations_.back().program != nullptr) {
     operations_.back().has_written_for_host = machine_.past.last_write_for_host() == operations_.back().entry.start;
   }
   size_t count = 0;
-  for (size_t index = 0; index < operations_.size() && operations_[index].end <= queue.queued_after; ++index) {
+  for (size_t index = 0; index < operations_.size() && operations_[index].end <= queue.host_has_seen; ++index) {
     const RecentOperation& operation = operations_[index];
     if (operation.has_written_for_host && operation.end <= queue.clock.of(operation.entry.stream)) count = index + 1;
   }
@@ -69,10 +70,32 @@ void RecentOperations::settle(Reliance reliance) {
   bool is_new = false;
   for (const auto& sites : reliance.sites)
     is_new |= known_reliances_.insert(std::tuple_cat(std::tuple(last.program), sites)).second;
-  const Time wanted = std::min(reliance.since, reliance.further_since);
+  const size_t first = first_from(std::min(reliance.since, reliance.further_since));
+  rerun(first, is_new);
+  if (!is_new) return;
+  const size_t earlier = first_from(start_of_neighbours(first));
+  if (earlier < first) rerun(earlier, true);
+}
+
+size_t RecentOperations::first_from(Time wanted) {
   const Time since = std::max(wanted, machine_.past.host.outdated_until(wanted) + 1);
   const auto is_older = [&](const RecentOperation& operation) { return operation.entry.start < since; };
-  rerun(std::ranges::partition_point(operations_, is_older) - operations_.begin(), is_new);
+  return std::ranges::partition_point(operations_, is_older) - operations_.begin();
+}
+
+// Just before `first` there may be more that the last launch overlaps. Later accesses may have hidden a race with
+// those.
+Time RecentOperations::start_of_neighbours(size_t first) const {
+  const RecentOperation& last = operations_.back();
+  Time start = last.entry.start;
+  uint64_t work = 0;
+  for (size_t index = first; index > 0 && first - index < kMostNeighbours; --index) {
+    const RecentOperation& operation = operations_[index - 1];
+    work += operation.work;
+    if (work > last.work + Allowance::kFull / 2) break;
+    if (operation.end > last.after.of(operation.entry.stream)) start = operation.entry.start;
+  }
+  return start;
 }
 
 // Accesses that meet for the first time have an allowance of their own, and get the first two orders whatever those

@@ -65,6 +65,8 @@ class RecentOperations {
 
   void drop_oldest();
   void drop_what_the_host_has_read(const Queue& queue);
+  size_t first_from(Time wanted);  // that can still be rerun
+  Time start_of_neighbours(size_t first) const;
   void rerun(size_t first, bool is_new);
 
   MachineState& machine_;

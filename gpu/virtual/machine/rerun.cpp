@@ -41,7 +41,7 @@ struct Member {
   StreamClock clock;
   std::unique_ptr<Launch> launch;       // while it runs
   std::shared_ptr<Predecessor> kernel;  // from then on
-  bool has_triggered = false, has_used_flag = false;
+  bool has_triggered = false, has_used_flag = false, follows_flag_user = false;
   // Turns for its stalled blocks: those that it may still have, and those that it has had since another one ran.
   size_t patience = 0, waits = 0;
 
@@ -97,7 +97,7 @@ class Rerun {
         findings, [](const Finding& finding) { return is_race(finding) && finding.severity == Severity::error; });
     for (Finding& finding : findings) {
       if ((has_race || is_patient_) && !is_race(finding)) continue;
-      if (has_diverged_ && finding.kind == FindingKind::deadlock) continue;
+      if (lacks_later_work_ && finding.kind == FindingKind::deadlock) continue;
       finding.advice += fmt::format("{}{}", finding.advice.empty() ? "" : " ", advice_on_order());
       original_.findings.add_if_new(std::move(finding));
     }
@@ -163,7 +163,7 @@ class Rerun {
     if (current_ != &member) switch_to(member);
     if (!member.launch) {
       if (repeat(member.operation)) return end(member);
-      has_diverged_ = true;
+      lacks_later_work_ = true;
       return leave(member);
     }
     const Progress& progress = member.launch->progress();
@@ -291,6 +291,8 @@ class Rerun {
 
   void end(Member& member) {
     leave(member);
+    const bool may_hold_lock = member.has_used_flag || member.follows_flag_user;
+    bool has_successor = false;
     for (Member& other : members_) {
       if (other.launch) {
         other.patience = other.launch->stalled_blocks();
@@ -299,7 +301,11 @@ class Rerun {
       if (other.stream <= member.stream || !other.follows(member) || other.may_overlap(member)) continue;
       other.clock.advance(member.stream, machine_.timeline.now());
       count_down(other);
+      other.follows_flag_user |= may_hold_lock;
+      has_successor = true;
     }
+    // A later kernel of its stream may give that back.
+    lacks_later_work_ |= may_hold_lock && !has_successor && !has_stopped_;
     work_ += members_.size();
   }
 
@@ -314,7 +320,7 @@ class Rerun {
   Member* current_ = nullptr;
   Lead lead_;
   const bool is_patient_;
-  bool has_stopped_ = false, has_diverged_ = false, has_counted_tries_ = false;
+  bool has_stopped_ = false, lacks_later_work_ = false, has_counted_tries_ = false;
   uint64_t first_work_ = 0, work_ = 0;  // the second without the turns
   uint64_t switches_ = 0, turns_ = 0, turn_work_ = 0, useful_work_ = 0, accesses_of_others_ = 0, accesses_of_last_ = 0;
   size_t copied_bytes_ = 0;

@@ -112,6 +112,26 @@ TEST_F(Reruns, TakeNoWaitForADeadlockWhileMemsetsComeBeforeTheFlag) {
   EXPECT_THAT(take_messages(), IsEmpty());
 }
 
+TEST_F(Reruns, TakeNoWaitForADeadlockIfALaterKernelMayGiveTheLockBack) {
+  const Kernel& takes = rig.load(Rig::unit(
+      "take: atom.acquire.gpu.cas.b32 %r1, [%a], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra take; fence.sc.gpu;"));
+  const Kernel& writes = rig.load(Rig::unit("st.u32 [%b], 1;"));
+  const Kernel& gives = rig.load(Rig::unit("st.release.gpu.u32 [%a], 0;"));
+  for (const StreamId stream : {1, 2}) {
+    launch(takes, stream, 0);
+    launch(writes, stream, data);
+    launch(gives, stream, 0);
+  }
+  EXPECT_THAT(take_messages(), IsEmpty());
+}
+
+TEST_F(Reruns, FindARaceWithAWriteThatAnotherHasReplacedUnderTheLock) {
+  fill(lock + 4, 0, 1);
+  launch(counts, 1, 0);
+  launch(counts, 2, 0);
+  EXPECT_THAT(take_messages(), testing::Contains(HasSubstr("memset on stream 1")));
+}
+
 TEST_F(Reruns, LeaveOutAKernelWhosePinnedInputTheHostHasChanged) {
   const Kernel& asserts = rig.load(Rig::unit("ld.u32 %r3, [%b]; setp.ne.u32 %p1, %r3, 0; @%p1 trap;"));
   const Address pinned = rig.machine.allocate(4, MemoryKind::pinned);

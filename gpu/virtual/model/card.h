@@ -124,7 +124,7 @@ struct Queue {
   // For work that is no kernel, on memory of that device.
   Queue on(int owner) const {
     return {
-        .device = owner, .stream = stream, .clock = clock, .has_company = has_company, .queued_after = queued_after};
+        .device = owner, .stream = stream, .clock = clock, .has_company = has_company, .host_has_seen = host_has_seen};
   }
 
   int device;
@@ -133,7 +133,7 @@ struct Queue {
   InFlight ahead;              // with programmatic dependencies, what they have left in flight
   InFlight* leaves = nullptr;  // is given the same for the kernels that depend on this one
   bool has_company = true;     // work of another stream may yet come, with nothing to order it after this
-  Time queued_after = 0;       // what had run by then, the host may have seen
+  Time host_has_seen = 0;      // what had run by then may have had a say in this work, through host code
 };
 
 struct Settings {

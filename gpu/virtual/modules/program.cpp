@@ -59,7 +59,7 @@ Program::Program(Module& module, size_t kernel) : kernel_number_(kernel) {
 
 void Program::decode() {
   functions_.clear();
-  has_compare_and_swap = releases_to_device = false;
+  has_compare_and_swap = releases_to_device = orders_for_system = false;
   for (std::vector<size_t> to_decode = {kernel_number_}; !to_decode.empty();) {
     const size_t number = to_decode.back();
     to_decode.pop_back();

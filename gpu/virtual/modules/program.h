@@ -53,6 +53,7 @@ class Program {
 
   bool has_async_work = false, has_trigger = false;
   bool has_compare_and_swap = false;
+  bool orders_for_system = false;   // it has a fence, a release or an acquire that reaches other devices
   bool releases_to_device = false;  // so one block may come to read what another has written
 
  private:

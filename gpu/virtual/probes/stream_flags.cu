@@ -192,6 +192,58 @@ void pass_slots_through_the_host(bool copies) {
 PROBE(slots_from_under_a_lock_are_copied_to_the_host, "clean") { pass_slots_through_the_host(true); }
 PROBE(slots_from_under_a_lock_are_read_by_the_host, "clean") { pass_slots_through_the_host(false); }
 
+__global__ void use_a_slot(int* slots, const int* slot) { ++slots[*slot]; }
+
+PROBE(slots_from_under_a_lock_pass_through_a_host_function, "clean") {
+  constexpr int kApart = 1024;
+  const Buffer<int> lock(1, 0), taken(1, 0), slots(kStreams, 0), other_slots(kStreams, 0);
+  const Pinned pinned(2 * kApart);
+  on_each_stream([&](int own, cudaStream_t stream) {
+    int* slot = own == 0 ? pinned.data() : other_slots + own;
+    take_a_slot<<<1, 1, 0, stream>>>(lock, taken, slot);
+    if (own == 0) {
+      const auto pass_on = [](void* words) { static_cast<int*>(words)[kApart] = static_cast<int*>(words)[0]; };
+      OK(cudaLaunchHostFunc(stream, pass_on, slot));
+      slot += kApart;
+    }
+    use_a_slot<<<1, 1, 0, stream>>>(slots, slot);
+    add_under_a_lock<<<1, 1, 0, stream>>>(lock, other_slots);
+  });
+  EXPECT(slots.is_all(1));
+}
+
+template <bool kIsForSystem>
+__global__ void add_beside_a_peer(int* lock, int* sum) {
+  while ((kIsForSystem ? atomicCAS_system(lock, 0, 1) : atomicCAS(lock, 0, 1)) != 0) {
+  }
+  kIsForSystem ? __threadfence_system() : __threadfence();
+  ++*sum;  // <- fault
+  kIsForSystem ? __threadfence_system() : __threadfence();
+  kIsForSystem ? atomicExch_system(lock, 0) : atomicExch(lock, 0);
+}
+
+void add_on_two_devices(void (*kernel)(int*, int*)) {
+  const Buffer<int> lock(1, 0), sum(1, 0);
+  OK(cudaSetDevice(1));
+  OK(cudaDeviceEnablePeerAccess(0, 0));
+  for (const int device : {1, 0}) {
+    OK(cudaSetDevice(device));
+    kernel<<<1, 1>>>(lock, sum);
+  }
+  for (const int device : {1, 0}) {
+    OK(cudaSetDevice(device));
+    OK(cudaDeviceSynchronize());
+  }
+  EXPECT(sum.is_all(2));
+}
+
+PROBE(two_devices_share_a_lock_whose_scope_is_one, "stream-race", kVirtualOnly, 2) {
+  add_on_two_devices(add_beside_a_peer<false>);
+}
+PROBE(two_devices_share_a_lock_whose_scope_is_the_system, "clean", kVirtualOnly, 2) {
+  add_on_two_devices(add_beside_a_peer<true>);
+}
+
 __global__ void test_and_then_set(int* lock, int* sum, bool tests_exchange) {
   do {
     while (*static_cast<volatile int*>(lock) != 0) {
