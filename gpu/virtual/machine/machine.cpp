@@ -317,7 +317,7 @@ LaunchOutcome Machine::launch(const Kernel& kernel, const LaunchShape& shape, st
   const LaunchOutcome outcome = launch->run();
   kept.end = state_->timeline.now();
   kept.work = launch->work();
-  Reliance reliance = launch->checks().overlap.reliance;
+  Reliance reliance = std::move(launch->checks().overlap.reliance);
   launch.reset();
   outcome == LaunchOutcome::completed ? recent_->settle(std::move(reliance)) : recent_->clear();
   return outcome;

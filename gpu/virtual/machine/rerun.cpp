@@ -253,13 +253,16 @@ class Rerun {
         const auto& [range, kind] = operation.operands[index];
         if (operands[index] == nullptr || writes(kind) != wants_writes) continue;
         const Region& region = *original_.memory.near(range.address);
-        first.resize(range.width);
+        if (!wants_writes) first.resize(range.width);
         for (size_t row = 0; row < range.rows; ++row) {
-          original_.past.read(region, range.address + row * range.pitch - region.info.base, first,
-                              wants_writes ? operation.end + 1 : operation.entry.start);
-          std::byte* bytes = operands[index] + row * range.pitch;
-          if (wants_writes) std::ranges::copy(first, bytes);
-          if (!std::equal(first.begin(), first.end(), bytes)) return false;
+          const size_t offset = range.address + row * range.pitch - region.info.base;
+          const std::span bytes(operands[index] + row * range.pitch, range.width);
+          if (wants_writes) {
+            original_.past.read(region, offset, bytes, operation.end + 1);
+          } else {
+            original_.past.read(region, offset, first, operation.entry.start);
+            if (!std::ranges::equal(first, bytes)) return false;
+          }
         }
         copied_bytes_ += range.width * range.rows;
       }
