@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "gpu/virtual/findings/host_place.h"
 #include "gpu/virtual/interpreter/block.h"
@@ -77,17 +78,22 @@ class Rerun {
   }
   Rerun(const Rerun&) = delete;
 
-  // It is given up if it takes far longer than the first run, as a wait with a timeout may.
-  void run() {
+  // It is given up if it takes far longer than the first run, as a wait with a timeout may. Gives what it could not
+  // check, unless that may have come of its own lack of later work.
+  std::exception_ptr run() {
+    std::exception_ptr refusal;
     try {
       while (!ready_.empty() && !has_stopped_ && work() < 64 * first_work_ + (1 << 24) &&
              switches_ < Timeline::kRemembered / 2)
         take_turn(choose());
-    } catch (const Error&) {  // on a path that the program's own run has not taken
+    } catch (const Error&) {
+      if (!lacks_later_work_) refusal = std::current_exception();
     }
+    if (current_ != nullptr && !current_->launch) current_ = nullptr;  // it was refused as it began
     for (Member& member : members_) {
       if (member.launch) end_launch(member);
     }
+    return refusal;
   }
 
   // Other faults may only follow from a race. And a wait that ends in a trap may only have run out of patience.
@@ -334,8 +340,9 @@ class Rerun {
 RerunSummary run_again(MachineState& machine, std::span<const RecentOperation* const> operations,
                        const RerunOrder& order) {
   Rerun rerun(machine, operations, order);
-  rerun.run();
+  const std::exception_ptr refusal = rerun.run();
   rerun.hand_over_findings();
+  if (refusal) std::rethrow_exception(refusal);
   return rerun.summary();
 }
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "support/error.h"
 #include "tests/virtual_gpu/rig.h"
 
 namespace lockstep::vgpu {
@@ -130,6 +131,13 @@ TEST_F(Reruns, FindARaceWithAWriteThatAnotherHasReplacedUnderTheLock) {
   launch(counts, 1, 0);
   launch(counts, 2, 0);
   EXPECT_THAT(take_messages(), testing::Contains(HasSubstr("memset on stream 1")));
+}
+
+TEST_F(Reruns, DoNotPassAnInstructionThatTheyAloneReachAndCannotRun) {
+  const Kernel& lacks_if_first =
+      rig.load(Rig::unit(kCountUnderTheLock + "setp.eq.u32 %p1, %r2, 1; @%p1 vmad.u32.u32.u32 %r3, %r1, %r2, %r2;"));
+  launch(counts, 1, 0);
+  EXPECT_THAT([&] { launch(lacks_if_first, 2, 0); }, testing::ThrowsMessage<Error>(HasSubstr("vmad")));
 }
 
 TEST_F(Reruns, LeaveOutAKernelWhosePinnedInputTheHostHasChanged) {
